@@ -63,9 +63,8 @@ export async function release(host: Host, workspaces: Workspaces, loopId: string
     const { patienceMs, limitMs } = hurry ? HURRIED_PUSH : PUSH;
     const pushed = await pusher.settle(repository.tips.head, patienceMs, AbortSignal.timeout(limitMs));
     if (pushed.push === "held") {
-      remarks.push(
-        `Nothing was pushed, since nobody approved it. The work is ${repository.tips.head} in ${mirror.dir}.`,
-      );
+      const why = last?.outcome === "verified" ? "nobody approved it" : "it is not verified";
+      remarks.push(`Nothing was pushed, since ${why}. The work is ${repository.tips.head} in ${mirror.dir}.`);
     } else if (pushed.push !== "pushed") {
       remarks.push(
         unpushed(repository, terms, pushed.push === "failed" ? pushed.reason : "someone else has pushed to it"),

@@ -27,7 +27,7 @@ export const NO_AGENTS = { maker: NO_AGENT, verifier: NO_AGENT };
 export type PreflightResult =
   | {
       ok: true;
-      chosen: Pick<Terms, "base" | "baseSha" | "startSha" | "maker" | "verifier">;
+      chosen: Pick<Terms, "base" | "baseSha" | "startSha" | "foundBranch" | "maker" | "verifier">;
       issue?: { title: string; body: string };
       traits: Traits;
       notices: string[];

@@ -144,6 +144,8 @@ export interface Terms extends LoopSpec {
   branch: string;
   /** Only where the owner or a parent named the branch: its head when the loop was created, or `baseSha` if it is new. */
   startSha?: string;
+  /** The named branch, if the remote had it already. It is someone else's, so once deleted it is never created again. */
+  foundBranch?: string;
   /** For each held-out gate by name, the id of its files in the store. */
   holdouts: Record<string, string>;
   /** A clone whose origin URL holds a password. It is read from there when needed, and never stored. */

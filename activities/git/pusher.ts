@@ -5,7 +5,10 @@ import type { Remote } from "./remote.ts";
 
 const PUSH_AFTER_MS = 200;
 
-/** `held`: the commit lacks the approval that it needs. */
+/** A remote that answers with one of these will give the same answer again. */
+const REFUSED = /remote rejected|denied|Authentication|\b40[13]\b|has been deleted/i;
+
+/** `held`: the commit lacks the verdict or the approval that it needs. */
 export type PushResult = { push: "pushed" | "moved" | "held" } | { push: "failed"; reason: string };
 
 /** Pushes one branch in the background, so that a slow remote never holds up grading or the next turn. */
@@ -69,8 +72,7 @@ export class Pusher {
     const deadline = Date.now() + patienceMs;
     for (let pauseMs = 500; ; pauseMs = Math.min(pauseMs * 2, 15_000)) {
       const result = await unlessAborted(this.push(sha), signal);
-      // A remote that answers with a refusal will give the same one again.
-      const final = result.push !== "failed" || /remote rejected|denied|Authentication|\b40[13]\b/i.test(result.reason);
+      const final = result.push !== "failed" || REFUSED.test(result.reason);
       if (final || Date.now() + pauseMs > deadline) return result;
       await sleep(pauseMs, undefined, { signal });
     }

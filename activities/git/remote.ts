@@ -35,7 +35,7 @@ const fetches = new Map<string, Promise<unknown>>();
 export class Remote {
   constructor(
     private readonly mirror: Mirror,
-    private readonly terms: Pick<Terms, "repo" | "credentialsFrom">,
+    private readonly terms: Pick<Terms, "repo" | "credentialsFrom" | "foundBranch">,
     private readonly env: Env,
   ) {}
 
@@ -73,9 +73,16 @@ export class Remote {
     return unlessAborted(fetched, signal);
   }
 
-  /** Never forces. `moved` means that the branch holds commits that `sha` lacks. */
+  /** Never overwrites. `moved` means that the branch holds commits that `sha` lacks. */
   async push(sha: string, branch: string, signal?: AbortSignal): Promise<"pushed" | "moved"> {
     const options = ["--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--no-signed"];
+    if (branch === this.terms.foundBranch) {
+      const { sha: theirs } = await this.lookUp(branch, signal);
+      if (!theirs) throw new GitError(`${branch} has been deleted, and Pawl does not create it again.`);
+      if (!(await this.mirror.commitOf(theirs)) || !(await this.mirror.isAncestor(theirs, sha))) return "moved";
+      // A fast-forward all the same. A lease is git's only way to refuse a branch that was deleted a moment ago.
+      options.push(`--force-with-lease=refs/heads/${branch}:${theirs}`);
+    }
     try {
       await this.run(["push", ...options], [`${sha}:refs/heads/${branch}`], signal);
       return "pushed";

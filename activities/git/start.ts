@@ -57,7 +57,7 @@ async function baseOf(name: string, repo: string, given: string | undefined, env
 export async function startOn(mirror: Mirror, { name, head }: NamedBranch, base: string, baseTip: string) {
   if (!head) return { baseSha: baseTip, startSha: baseTip };
   try {
-    return { baseSha: (await mirror.git(["merge-base", baseTip, head])).trim(), startSha: head };
+    return { baseSha: (await mirror.git(["merge-base", baseTip, head])).trim(), startSha: head, foundBranch: name };
   } catch (error) {
     if (!(error instanceof GitError)) throw error;
     throw new InputError(`The branch "${name}" shares no history with ${base}. Set \`base\` to where it began.`);

@@ -110,6 +110,9 @@ async function termsFor(host: Host, { id, terms, rules }: StoredStanding, item: 
     throw new InputError(`${terms.base} is the standing loop's base, which it never pushes to.`);
   // The base decides what the gates are, so an item may choose it only for a branch that the owner has listed.
   const current = await currentTerms(host, terms, item.branch ? item : {});
+  if (item.branch && !current.foundBranch) {
+    throw new InputError(`There is no branch ${item.branch}, and Pawl creates only branches of its own.`);
+  }
   return {
     ...current,
     name: oneLine(`${terms.name}: ${item.key}`, 200),

@@ -11,7 +11,8 @@ import { type Workspace, Workspaces } from "../workspace/workspace.ts";
 export async function currentTerms(host: Host, terms: Terms, place: { branch?: string; base?: string } = {}) {
   const { branch, base = terms.base } = place;
   const found = await checkRepository(host, { ...terms, branch, base, holdoutNames: holdoutNames(terms) }, () => {});
-  return { ...terms, base: found.base, baseSha: found.baseSha, startSha: found.startSha };
+  const { baseSha, startSha, foundBranch } = found;
+  return { ...terms, base: found.base, baseSha, startSha, foundBranch };
 }
 
 /** Runs `use` in a fresh box on the current base, and removes the box, and any that a tick which died has left. */

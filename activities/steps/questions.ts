@@ -33,11 +33,18 @@ export async function answers(
   return all.filter((asked) => asked.request.kind === kind && asked.decision === decision);
 }
 
-/** A standing loop's file counts as it is now, so that leave to push can be taken back from loops that have started. */
+/**
+ * A standing loop's file counts as it is now, so that leave to push can be taken back from loops that have started.
+ * Nobody handed a branch that an item names to the loop, so it takes only a verified commit.
+ */
 export async function mayPush(step: Pick<Step, "store" | "loopId" | "terms">, sha: string): Promise<boolean> {
+  const { store, loopId } = step;
   const { askBeforePush, parent, branch } = step.terms;
-  const standing = parent?.kind === "standing" ? await step.store.standing.setup(parent.id) : null;
-  const named = branch === branchOf(step.loopId) ? undefined : branch;
-  if (!askBeforePush && (!standing || pushesUnasked(standing.rules, named))) return true;
-  return (await answers(step, "push", "approve")).some(({ request }) => request.sha === sha);
+  const approved = async () => (await answers(step, "push", "approve")).some(({ request }) => request.sha === sha);
+  if (askBeforePush) return approved();
+  if (parent?.kind !== "standing") return true;
+  const named = branch === branchOf(loopId) ? undefined : branch;
+  if (named && !(await store.standing.commits(loopId, "verified")).includes(sha)) return false;
+  const standing = await store.standing.setup(parent.id);
+  return (standing !== null && pushesUnasked(standing.rules, named)) || approved();
 }

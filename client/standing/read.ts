@@ -3,7 +3,12 @@ import { isSameRepo } from "../../domain/repo-url.ts";
 import type { Budget } from "../../domain/spec.ts";
 import { estimateOf } from "../../domain/standing/estimate.ts";
 import { readinessOf } from "../../domain/standing/readiness.ts";
-import type { StandingRecord, StandingRules, StandingSummary } from "../../domain/standing/record.ts";
+import {
+  SHOWN_DAYS,
+  type StandingRecord,
+  type StandingRules,
+  type StandingSummary,
+} from "../../domain/standing/record.ts";
 import { nextTick } from "../../domain/standing/schedule.ts";
 import { DAY_MS, startOfUtcDay } from "../../domain/time.ts";
 import { readSettings } from "../../infra/settings.ts";
@@ -11,7 +16,6 @@ import { readItems, type StoredStanding } from "../../infra/store/standing-recor
 import type { Context } from "../context.ts";
 
 const SHOWN_TICKS = 50;
-const SHOWN_DAYS = 30;
 
 export async function summaryOf(
   { store }: Context,

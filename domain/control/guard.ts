@@ -7,6 +7,8 @@ const MAX_REPEATS = 2;
 const MAX_ERRORS = 3;
 /** Iterations past `maxIterations` in which no maker runs: see `regradeDue`. */
 const MAX_EXTRA_REGRADES = 3;
+const LOOK_AGAIN_MS = 20_000;
+const OTHERS_MAY_SPEND = "The standing loop's other loops may need the rest of the daily budget.";
 
 /** The ledger's sums, in micro-dollars. */
 export interface Spend {
@@ -25,6 +27,8 @@ export interface SharedSpend {
   today: { used: number; limit: number };
   /** Only a plan has one. Its loops wait at this cap instead of stopping, because the plan pauses there. */
   total: { used: number; limit: number } | null;
+  /** Only under a standing loop: what the iterations that its other loops have under way may still cost. */
+  promised?: number;
 }
 
 /** The plan normally pauses or wakes the loop long before this. */
@@ -51,6 +55,12 @@ export function guard(state: LoopState, spend: Spend, now: number): Next {
   if (total && total.used >= total.limit) return { do: "park", ...sharedBudgetWait(now) };
   const dailyCap = dailyCapReached(state, spend);
   if (dailyCap) return { do: "park", until: startOfUtcDay(now) + DAY_MS, reason: dailyCap };
+  const { shared } = spend;
+  if (shared?.promised && shared.today.used + shared.promised >= shared.today.limit) {
+    // Two loops that gave way to each other must not look again at the same moment.
+    const apartMs = (now % 100) * 200;
+    return { do: "park", until: now + LOOK_AGAIN_MS + apartMs, reason: OTHERS_MAY_SPEND };
+  }
   if (state.retryAt > now) {
     return { do: "park", until: state.retryAt, reason: `Backing off after an error: ${state.lastReason}` };
   }

@@ -163,6 +163,8 @@ export interface StandingSummary {
   dailyBudgetUsd: number;
 }
 
+export const SHOWN_DAYS = 30;
+
 export interface StandingRecord extends StandingSummary {
   rules: StandingRules;
   terms: Terms;
@@ -171,7 +173,7 @@ export interface StandingRecord extends StandingSummary {
   ticks: TickSummary[];
   readiness: Readiness;
   estimate: Estimate;
-  /** The last 30 days in UTC that had spend, oldest first. */
+  /** Those of the last `SHOWN_DAYS` in UTC that had spend, oldest first. */
   spendByDay: { day: string; costUsd: number }[];
 }
 

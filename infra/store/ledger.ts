@@ -16,6 +16,31 @@ export function ledgerIn(db: Db) {
   const settled = () => db.selectFrom("ledger").where("reserved", "=", 0);
   const dayStart = (now: number) => new Date(startOfUtcDay(now)).toISOString();
 
+  /**
+   * What the other loops of a parent may spend before they next look at its daily budget. A loop is `running` in the
+   * record before it looks, so of two that look at once, at least one counts the other.
+   */
+  async function promisedBy(parentId: string, asking: string): Promise<number> {
+    const others = await db
+      .selectFrom("loops")
+      .innerJoin("terms", "terms.loop_id", "loops.id")
+      .leftJoin("iterations as open", (join) => join.onRef("open.loop_id", "=", "loops.id").on("outcome", "is", null))
+      .select("terms.terms")
+      .select(
+        sql<number>`(select coalesce(sum(micro_usd), 0) from ledger
+          where ledger.loop_id = loops.id and ledger.n = open.n and reserved = 0)`.as("spent"),
+      )
+      .where("parent_id", "=", parentId)
+      .where("id", "!=", asking)
+      .where("status", "!=", "stopped")
+      .where((row) => row("status", "=", "running").or("open.n", "is not", null))
+      .execute();
+    return others.reduce((sum, { terms, spent }) => {
+      const { budget }: Terms = JSON.parse(terms);
+      return sum + Math.max(toMicroUsd(Math.min(budget.maxCostUsdPerIteration, budget.maxCostUsdTotal)) - spent, 0);
+    }, 0);
+  }
+
   return {
     /** A reservation counts toward nothing until it is replaced or `settleReservations` finds it abandoned. */
     async write({ loopId, n, role }: Payer, charge: Charge, state: "reserved" | "settled"): Promise<void> {
@@ -89,6 +114,8 @@ export function ledgerIn(db: Db) {
         .executeTakeFirst();
       if (!parent) return null;
       const { budget }: Terms = JSON.parse(parent.terms);
+      // First, so that what is spent between the two readings counts twice and is never missed.
+      const promised = parent.kind === "standing" ? await promisedBy(parent.id, loopId) : undefined;
       const { total, today } = await settled()
         .select([
           sql<number>`coalesce(sum(micro_usd), 0)`.as("total"),
@@ -99,6 +126,7 @@ export function ledgerIn(db: Db) {
       return {
         today: { used: today, limit: toMicroUsd(budget.maxCostUsdDaily) },
         total: parent.kind === "plan" ? { used: total, limit: toMicroUsd(budget.maxCostUsdTotal) } : null,
+        promised,
       };
     },
 

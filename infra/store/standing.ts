@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { RefusedError } from "../../domain/errors.ts";
 import { toUsd } from "../../domain/money.ts";
 import type { Traits } from "../../domain/preflight.ts";
+import type { Outcome } from "../../domain/record.ts";
 import type { Terms } from "../../domain/spec.ts";
 import type { ItemEvent } from "../../domain/standing/items.ts";
 import type { StandingItem, StandingRules, TickCause, TickKind, TickSummary } from "../../domain/standing/record.ts";
@@ -159,10 +160,10 @@ export function standingIn(db: Db) {
       return rows.map((row) => ({ day: row.day, costUsd: toUsd(row.microUsd) }));
     },
 
-    /** The commits that a loop's iterations ended on. */
-    async commits(loopId: string): Promise<string[]> {
-      const rows = await db.selectFrom("iterations").select("sha").where("loop_id", "=", loopId).execute();
-      return rows.flatMap(({ sha }) => JSON.parse(sha) ?? []);
+    /** The commits that a loop's iterations ended on, or only those that ended with `wanted`. */
+    async commits(loopId: string, wanted?: Outcome): Promise<string[]> {
+      const rows = await db.selectFrom("iterations").select(["sha", "outcome"]).where("loop_id", "=", loopId).execute();
+      return rows.filter(({ outcome }) => !wanted || outcome === wanted).flatMap(({ sha }) => JSON.parse(sha) ?? []);
     },
   };
 }

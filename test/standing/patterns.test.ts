@@ -140,11 +140,11 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
     expect([(await sitter.show()).costUsd, readFileSync(calls, "utf8")]).toEqual([0, ""]);
   });
 
-  test("the babysitter escalates a hopeless pull request after the third attempt, though each one pushed", async () => {
+  test("the babysitter escalates a hopeless pull request after the third attempt, and leaves its branch as it was", async () => {
     const local = site.repo(PROJECT);
     commitOn(local, "hopeless", { "answer.txt": "0\n" });
     const repo = await onGitea("hopeless", local);
-    const { number } = await repo.open("hopeless");
+    await repo.open("hopeless");
     await earnTrust(site, repo.cloneUrl);
     const sitter = await adopt("pr-babysitter", local, ({ budget }) => ({
       repo: repo.cloneUrl,
@@ -155,10 +155,8 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
     await repo.mark("hopeless", "failure");
     for (let attempt = 1; attempt <= 3; attempt++) {
       expect((await loopOf(site, await sitter.tick()).result()).stopReason).toBe("budget_exhausted");
-      await repo.hasMoved(number, "hopeless");
-      await repo.mark("hopeless", "failure");
     }
-    expect(repo.git("rev-list", "--count", "main..hopeless")).toBe("4");
+    expect(repo.git("rev-list", "--count", "main..hopeless")).toBe("1");
     expect(actions(await sitter.tick())).toEqual({ "pull/1/checks": "escalated" });
     expect((await site.pawl.standing.digest({ name: sitter.name })).waiting[0].detail).toContain("3 attempts failed");
     expect(await site.pawl.list({ parentId: sitter.id })).toHaveLength(3);

@@ -48,6 +48,13 @@ const toldOf = (name, type, text) =>
     expect(told.map(({ data }) => data.loop.reason).join("\n")).toContain(text);
   });
 
+/** One repository with a verified run on it, for the tests that must be unattended. */
+let trust;
+function trusted() {
+  trust ??= Promise.resolve(site.repo(FILES)).then((repo) => earnTrust(site, repo).then(() => repo));
+  return trust;
+}
+
 async function withTemporal(use) {
   const client = await connectTemporal(site.env, (await stackStatus(site.home)).temporalAddress);
   return use(client).finally(() => client.connection.close());
@@ -121,11 +128,11 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
   });
 
   test("is unattended only once that is earned, and keeps to its branches, its loops a tick and its day's budget", async () => {
-    const repo = site.repo(FILES);
+    const repo = await trusted();
     const maker = agent(`${spends(3)}; ${DONE}`);
     const keys = { repo, maker, autonomy: "unattended", maxLoopsPerTick: 1, budget: { maxCostUsdDaily: 3 } };
-    await expect(addStanding(site, "earned", keys)).rejects.toThrow(/no verified runs.*can run as assisted/s);
-    await earnTrust(site, repo);
+    const untried = { ...keys, repo: site.repo(FILES) };
+    await expect(addStanding(site, "earned", untried)).rejects.toThrow(/no verified runs.*can run as assisted/s);
     await expect(addStanding(site, "earned", { ...keys, verifier: maker })).rejects.toThrow("another model");
 
     git(repo, "branch", "fix/a");
@@ -147,43 +154,63 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
     expect(waiting).toMatchObject([{ kind: "standing", waitingFor: null, escalated: [{ key: "elsewhere" }] }]);
   });
 
-  test("has its running loops park at what they spent together, and push no more once that leave is taken back", async () => {
-    const repo = site.repo(FILES);
-    await earnTrust(site, repo);
-    git(repo, "branch", "fix/a");
+  test("has its loops share the day's budget, and push no more once that leave is taken back", async () => {
+    const repo = await trusted();
+    git(repo, "branch", "shared/a");
     const gate = site.folder();
-    const maker = agent(`${spends(0.6)}; ${awaits(`${gate}/go`)}; ${NEW_WORK}`);
+    const slow = `${awaits(`${gate}/go`)}; ${spends(0.6)}; ${DONE}`;
+    const maker = agent(`case $PROMPT in *"Mend named"*) ${slow} ;; *) ${spends(0.4)}; ${NEW_WORK} ;; esac`);
     const budget = { maxCostUsdDaily: 1, maxCostUsdPerIteration: 0.7 };
-    const keys = { repo, maker, budget, autonomy: "unattended", branches: ["fix/*"] };
+    const keys = { repo, maker, budget, autonomy: "unattended", branches: ["shared/*"] };
     const watch = await addStanding(site, "shared", keys);
-    watch.finds(item("named", "1", { branch: "fix/a" }), item("free"));
-    const loops = (await watch.tick()).items.map(({ loopId }) => site.pawl.loop(loopId));
-    await Promise.all(loops.map((loop) => hears(loop, "ready")));
-    await eventually(async () => expect((await watch.show()).todayUsd).toBe(1.2));
+    watch.finds(item("named", "1", { branch: "shared/a" }), item("free"));
+    const [named, free] = (await watch.tick()).items.map(({ loopId }) => site.pawl.loop(loopId));
+
+    // $0.40 is spent, and the other loop's iteration may yet cost $0.70.
+    const parked = await reaches(free, "parked");
+    expect(parked).toMatchObject({ iteration: 1, reason: expect.stringContaining("may need the rest of the daily") });
+    await eventually(() => expect(git(repo, "rev-parse", parked.branch)).toBe(parked.sha));
+
     await site.pawl.standing.add({ ...watch.file, branches: [] });
     writeFileSync(`${gate}/go`, "");
-
-    const [named, free] = await Promise.all(loops.map((loop) => reaches(loop, "parked")));
-    for (const loop of [named, free])
-      expect(loop).toMatchObject({ iteration: 1, reason: expect.stringContaining("Spent the daily $1.00") });
-    await eventually(() => expect(git(repo, "rev-parse", free.branch)).toBe(free.sha));
-    await loops[0].cancel();
-    expect((await loops[0].result()).reason).toContain("Nothing was pushed");
-    expect(git(repo, "rev-parse", "fix/a")).toBe(git(repo, "rev-parse", "main"));
+    await reaches(named, "waiting");
+    expect([(await named.waitingFor()).kind, (await watch.show()).todayUsd]).toEqual(["push", 1]);
+    expect((await named.cancel()).reason).toContain("Nothing was pushed, since nobody approved it");
+    expect(git(repo, "rev-parse", "shared/a")).toBe(git(repo, "rev-parse", "main"));
   });
 
-  test("cancels the loop of an item that has gone, and all its loops when it is removed", async () => {
-    const maker = agent(`${NEW_WORK}; ${awaits(join(site.dir, "never"))}`);
-    const watch = await addStanding(site, "gone", { autonomy: "assisted", maker });
-    watch.finds(item("a"), item("b"));
-    const [a, b] = (await watch.tick()).items.map(({ loopId }) => site.pawl.loop(loopId));
-    await Promise.all([hears(a, "ready"), hears(b, "ready")]);
-    watch.finds(item("b"));
-    expect((await watch.tick()).pruned).toEqual(["a"]);
-    expect((await a.result()).stopReason).toBe("user_cancelled");
+  test("cancels the loop of an item that has gone, and neither litters nor restores a person's branch", async () => {
+    const repo = await trusted();
+    for (const name of ["gone/a", "gone/b", "gone/c"]) git(repo, "branch", name);
+    const go = join(site.folder(), "go");
+    const maker = agent(`${DONE}; case $PROMPT in *"Mend c"*) ${awaits(go)} ;; *) ${awaits(`${go}-not`)} ;; esac`);
+    const keys = { repo, maker, autonomy: "unattended", branches: ["gone/*"], budget: { maxCostUsdDaily: 50 } };
+    const watch = await addStanding(site, "gone", keys);
+    const on = (...all) => all.map((key) => item(key, "1", { branch: `gone/${key}` }));
+    watch.finds(...on("never", "a", "b", "c"));
+    const [never, ...begun] = (await watch.tick()).items;
+    expect(never).toMatchObject({ loopId: null, reason: expect.stringContaining("There is no branch gone/never") });
+    const [a, b, c] = begun.map(({ loopId }) => site.pawl.loop(loopId));
+    await Promise.all([a, b, c].map((loop) => hears(loop, "ready")));
+
+    git(repo, "branch", "-D", "gone/a", "gone/c");
+    writeFileSync(go, "");
+    watch.finds(...on("b", "c"));
+    expect((await watch.tick()).pruned).toEqual(["never", "a"]);
+    const { stopReason, reason } = await a.result();
+    const [, work, mirror] = /it is not verified\. The work is (\w+) in (.+)\./.exec(reason);
+    expect([stopReason, git(mirror, "ls-tree", "--name-only", work, "done.txt")]).toEqual([
+      "user_cancelled",
+      "done.txt",
+    ]);
+    expect(await c.result()).toMatchObject({
+      stopReason: "verified",
+      reason: expect.stringContaining("gone/c has been deleted"),
+    });
 
     expect(await site.pawl.standing.remove("gone")).toEqual({ name: "gone", cancelled: [b.id] });
-    expect(branches(watch.repo)).toEqual(["main"]);
+    expect(branches(repo).filter((name) => name.startsWith("gone/"))).toEqual(["gone/b"]);
+    expect(git(repo, "rev-parse", "gone/b")).toBe(git(repo, "rev-parse", "main"));
     await expect(watch.tick()).rejects.toThrow('no standing loop "gone"');
     await withTemporal(({ schedule }) => expect(schedule.getHandle(watch.added.id).describe()).rejects.toThrow());
   });
