@@ -1,5 +1,6 @@
 import { holdoutNames } from "../../domain/preflight.ts";
 import type { Terms } from "../../domain/spec.ts";
+import type { Finding } from "../../domain/standing/record.ts";
 import type { StoredStanding } from "../../infra/store/standing-record.ts";
 import type { Box } from "../devbox/box.ts";
 import type { Host } from "../host.ts";
@@ -8,11 +9,15 @@ import type { Run } from "../workspace/stages.ts";
 import { type Workspace, Workspaces } from "../workspace/workspace.ts";
 
 /** The standing loop's terms, on the base as it is now or on an item's branch. Throws InputError. */
-export async function currentTerms(host: Host, terms: Terms, place: { branch?: string; base?: string } = {}) {
+export async function currentTerms(
+  host: Host,
+  terms: Terms,
+  place: Pick<Finding, "branch" | "base"> = {},
+): Promise<Terms> {
   const { branch, base = terms.base } = place;
   const found = await checkRepository(host, { ...terms, branch, base, holdoutNames: holdoutNames(terms) }, () => {});
-  const { baseSha, startSha, foundBranch } = found;
-  return { ...terms, base: found.base, baseSha, startSha, foundBranch };
+  const { notices: _, hasInstructions: __, ...start } = found;
+  return { ...terms, ...start };
 }
 
 /** Runs `use` in a fresh box on the current base, and removes the box, and any that a tick which died has left. */
