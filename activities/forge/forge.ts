@@ -7,7 +7,9 @@ export interface Pull {
   base: string;
   /** The commit at its head. */
   sha: string;
+  title: string;
   body: string;
+  draft: boolean;
 }
 
 export interface NewPull {
@@ -42,6 +44,7 @@ export interface Forge {
   pulls(head: string, state: "open" | "any"): Promise<Pull[]>;
   create(pull: NewPull): Promise<Pull>;
   setBody(pull: Pull, body: string): Promise<unknown>;
+  setDraft(pull: Pull, draft: boolean): Promise<unknown>;
   /** Keeps the labels that it has. */
   addLabels(pull: Pull, labels: string[]): Promise<unknown>;
   /** Keeps the reviewers that it has. `org/name` is a team. */

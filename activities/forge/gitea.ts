@@ -3,6 +3,10 @@ import { type IssueShape, type PullShape, pullsFrom, reviewRequest, toIssue, toP
 import { allPages, Refusal, restClient } from "./http.ts";
 import type { Site } from "./sites.ts";
 
+/** A draft is a pull request whose title starts with one of these, unless the server has set others. */
+const DRAFT_PREFIX = /^(?:wip:|\[wip\])\s*/i;
+const titled = (title: string, draft: boolean) => `${draft ? "WIP: " : ""}${title.replace(DRAFT_PREFIX, "")}`;
+
 /** Gitea, and Forgejo, which keeps its API. */
 export function giteaForge(site: Site, path: string, signal: AbortSignal | undefined): Forge {
   const call = restClient(site, signal);
@@ -20,8 +24,9 @@ export function giteaForge(site: Site, path: string, signal: AbortSignal | undef
       return pullsFrom(head, await list("state=closed&sort=recentupdate"));
     },
     create: async ({ draft, title, ...rest }) =>
-      toPull(await call("POST", `${repo}/pulls`, { ...rest, title: draft ? `WIP: ${title}` : title })),
+      toPull(await call("POST", `${repo}/pulls`, { ...rest, title: titled(title, draft) })),
     setBody: ({ number }, body) => call("PATCH", `${repo}/pulls/${number}`, { body }),
+    setDraft: ({ number, title }, draft) => call("PATCH", `${repo}/pulls/${number}`, { title: titled(title, draft) }),
     async addLabels({ number }, labels) {
       const has = await call<{ name: string }[]>("POST", `${repo}/issues/${number}/labels`, { labels });
       // An unknown name is passed over in silence.

@@ -11,7 +11,9 @@ export interface PullShape {
   number: number;
   html_url: string;
   state: string;
+  title: string;
   body: string | null;
+  draft?: boolean;
   head: Side;
   base: Side;
 }
@@ -23,8 +25,8 @@ export interface IssueShape {
   pull_request?: unknown;
 }
 
-export function toPull({ number, html_url: url, state, body, head, base }: PullShape): Pull {
-  return { number, url, open: state !== "closed", base: base.ref, sha: head.sha, body: body ?? "" };
+export function toPull({ number, html_url: url, state, title, body, draft = false, head, base }: PullShape): Pull {
+  return { number, url, open: state !== "closed", base: base.ref, sha: head.sha, title, body: body ?? "", draft };
 }
 
 /** A list may hold other branches' pull requests, and those of forks with a branch of the same name. */

@@ -1,7 +1,8 @@
 import type { Octokit } from "@octokit/rest";
+import { oneLine } from "../../domain/text.ts";
 import { type Forge, inPath } from "./forge.ts";
 import { pullsFrom, reviewRequest, toIssue, toPull } from "./github-shapes.ts";
-import { allPages, fetchWithinOrigin } from "./http.ts";
+import { allPages, fetchWithinOrigin, Refusal } from "./http.ts";
 import type { Site } from "./sites.ts";
 
 const API_VERSION = "2022-11-28";
@@ -29,6 +30,18 @@ export function gitHubForge(site: Site, path: string, signal: AbortSignal | unde
     },
     create: async (pull) => toPull(await call(({ pulls }) => pulls.create({ ...where, ...pull }))),
     setBody: ({ number }, body) => call(({ pulls }) => pulls.update({ ...where, pull_number: number, body })),
+    async setDraft({ number }, draft) {
+      const { node_id: id } = await call(({ pulls }) => pulls.get({ ...where, pull_number: number }));
+      // REST cannot do this. Enterprise Server has GraphQL beside `/api/v3`, and a refusal there has the status 200.
+      const mutation = draft ? "convertPullRequestToDraft" : "markPullRequestReadyForReview";
+      const { errors } = await call<{ errors?: { message: string }[] }>(({ request }) =>
+        request(`POST ${site.api.replace(/\/v3$/, "")}/graphql`, {
+          query: `mutation($id: ID!) { ${mutation}(input: { pullRequestId: $id }) { clientMutationId } }`,
+          variables: { id },
+        }),
+      );
+      if (errors?.[0]) throw new Refusal(`GitHub answered: ${oneLine(errors[0].message, 400)}`);
+    },
     addLabels: ({ number }, labels) =>
       call(({ issues }) => issues.addLabels({ ...where, issue_number: number, labels })),
     addReviewers: ({ number }, names) =>

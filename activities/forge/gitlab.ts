@@ -17,12 +17,17 @@ interface MergeRequest extends Item {
   iid: number;
   web_url: string;
   sha: string;
+  draft: boolean;
   source_branch: string;
   target_branch: string;
   source_project_id: number;
   target_project_id: number;
   reviewers: User[] | null;
 }
+
+/** A draft is a merge request whose title starts with one of these. */
+const DRAFT_PREFIX = /^(?:\[draft\]|\(draft\)|draft:)\s*/i;
+const titled = (title: string, draft: boolean) => `${draft ? "Draft: " : ""}${title.replace(DRAFT_PREFIX, "")}`;
 
 /** GitLab runs the quick actions in any text as the token's user, so no text is sent with one. */
 export function gitLabForge(site: Site, path: string, signal: AbortSignal | undefined): Forge {
@@ -49,11 +54,12 @@ export function gitLabForge(site: Site, path: string, signal: AbortSignal | unde
         await call("POST", requests, {
           source_branch: head,
           target_branch: base,
-          title: draft ? `Draft: ${title}` : title,
+          title: titled(title, draft),
           description: withoutQuickActions(body),
         }),
       ),
     setBody: ({ number }, body) => call("PUT", `${requests}/${number}`, { description: withoutQuickActions(body) }),
+    setDraft: ({ number, title }, draft) => call("PUT", `${requests}/${number}`, { title: titled(title, draft) }),
     addLabels: ({ number }, labels) => call("PUT", `${requests}/${number}`, { add_labels: labels.join(",") }),
     async addReviewers({ number }, names) {
       const { reviewers } = await call<MergeRequest>("GET", `${requests}/${number}`);
@@ -86,6 +92,7 @@ export function gitLabForge(site: Site, path: string, signal: AbortSignal | unde
   };
 }
 
-function toPull({ iid, web_url: url, state, target_branch: base, sha, description }: MergeRequest): Pull {
-  return { number: iid, url, open: state === "opened" || state === "locked", base, sha, body: description ?? "" };
+function toPull({ iid, web_url: url, state, target_branch: base, sha, title, description, draft }: MergeRequest): Pull {
+  const open = state === "opened" || state === "locked";
+  return { number: iid, url, open, base, sha, title, body: description ?? "", draft };
 }

@@ -8,6 +8,8 @@ export interface Proposal extends NewPull, PullRequestOptions {
   author: string;
   /** The commit at `head`. */
   sha: string | null;
+  /** Its work is unfinished, so it is a draft for as long as that lasts, whatever `draft` says. */
+  unfinished?: boolean;
 }
 
 /** `remarks` and `problem` are sentences for the owner. `own` is false for someone else's pull request. */
@@ -16,19 +18,24 @@ export type Opening = { ok: true; url: string; own: boolean; remarks: string[] }
 // Marks come first in a text, where neither an agent's words nor a quoting reply can put one.
 const REPORT_MARK = "<!-- pawl report -->";
 const markOf = ({ author }: Proposal) => `<!-- pawl: ${author} -->`;
+const UNFINISHED_MARK = "\n<!-- pawl: unfinished -->";
 const isOwn = (pull: Pull, proposal: Proposal) => pull.body.startsWith(markOf(proposal));
 
 /** Opens the branch's pull request or updates it. On someone else's, the body is a comment. Safe to repeat; never throws. */
 export async function openPullRequest(forge: Forge, proposal: Proposal, signal?: AbortSignal): Promise<Opening> {
   const { site } = forge;
   if (!site.token) return { ok: false, problem: `The worker has no token for ${site.web}: set ${site.tokenFrom}.` };
-  const { labels, reviewers } = proposal;
-  const body = `${markOf(proposal)}\n\n${proposal.body}`;
+  const { labels, reviewers, unfinished = false } = proposal;
+  const draft = proposal.draft || unfinished;
+  const body = `${markOf(proposal)}${unfinished ? UNFINISHED_MARK : ""}\n\n${proposal.body}`;
   const remarks: string[] = [];
 
   const findOrCreate = async () => {
     const found = await find(forge, proposal);
-    return { pull: found ?? (await create(forge, { ...proposal, body }, remarks)), existed: found !== undefined };
+    return {
+      pull: found ?? (await create(forge, { ...proposal, body, draft }, remarks)),
+      existed: found !== undefined,
+    };
   };
   const opened = await withRetries(site, findOrCreate, signal);
   if (!opened.ok) return opened;
@@ -40,6 +47,11 @@ export async function openPullRequest(forge: Forge, proposal: Proposal, signal?:
     const tried = await withRetries(site, attempt, signal);
     if (!tried.ok) remarks.push(`${failure}. ${tried.problem}`);
   };
+  // Otherwise a draft, or its end, is a person's choice.
+  const followsWork = unfinished || (!draft && pull.body.startsWith(markOf(proposal) + UNFINISHED_MARK));
+  if (own && existed && followsWork && pull.draft !== draft) {
+    await orRemark(`It could not be marked as ${draft ? "a draft" : "ready"}`, () => forge.setDraft(pull, draft));
+  }
   if (!own) await orRemark("The report could not be added as a comment", () => report(forge, pull, proposal.body));
   else if (existed) await orRemark("Its description could not be updated", () => forge.setBody(pull, body));
   if (labels.length > 0) {

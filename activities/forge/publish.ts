@@ -17,6 +17,7 @@ export interface PublishInput {
   record: LoopRecord;
   /** Inert Markdown in place of the description's first paragraph, which says that the loop was verified. */
   lead?: string;
+  unfinished?: boolean;
   lowRisk: boolean;
   env: Env;
   signal?: AbortSignal;
@@ -26,6 +27,7 @@ export interface PublishInput {
 export async function publish({
   record,
   lead,
+  unfinished,
   lowRisk,
   env,
   signal,
@@ -48,6 +50,7 @@ export async function publish({
     head: branch,
     base,
     sha: last.sha,
+    unfinished,
   };
   const opening = await openPullRequest(forge, proposal, signal);
   const { text: redacted } = createRedactor(secretValues(env));

@@ -7,9 +7,9 @@ import { taskTarget, taskWithLoop, termsOfLoop } from "../../domain/plan/terms.t
 import type { LoopStatus } from "../../domain/record.ts";
 import { readSettings } from "../../infra/settings.ts";
 import { startChildLoop } from "../child-loop.ts";
-import { controlActivities } from "../control.ts";
 import { type Host, redactorFor } from "../host.ts";
 import { ignoreMissing } from "../ignore-missing.ts";
+import { readSpend } from "../spend.ts";
 import { readLoopFacts } from "./facts.ts";
 
 export interface Advanced extends Next {
@@ -30,7 +30,6 @@ export interface Advanced extends Next {
  */
 export function planActivities(host: Host) {
   const { store } = host;
-  const { readSpend } = controlActivities(host);
 
   return {
     /** Applies a message, once, and then moves the plan on. Safe to repeat. */
@@ -41,7 +40,7 @@ export function planActivities(host: Host) {
       // After the message, which may have changed the budget.
       const [loops, spend, { epoch }] = await Promise.all([
         readLoopFacts(store, id),
-        readSpend(id, 0),
+        readSpend(host, id, 0),
         store.loops.position(id),
       ]);
       const { plan, next } = await store.plans.change(id, once, (plan) => ({

@@ -51,13 +51,13 @@ export async function publishPlan(step: Step, plan: Plan): Promise<Stepped<JobRe
       gates: judged.terms.gates,
       // Merging unfinished work must not close the issue.
       issue: complete ? terms.issue : undefined,
-      pullRequest: { ...terms.pullRequest, draft: terms.pullRequest.draft || !complete },
     },
   };
   const paths = patches.map(({ path }) => path);
   const { url, message } = await publish({
     record: step.redactor.json(record),
     lead: step.redactor.text(describePlan(plan, own.costUsd, head, problems)),
+    unfinished: !complete,
     lowRisk: complete && isLowRisk(paths, terms.policy.lowRisk),
     env: step.host.env,
     signal,

@@ -73,7 +73,7 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", () => {
     return { ...repo, forkPoint, head, pulls: () => gitea.api("GET", `${repo.path}/pulls?state=all`) };
   }
 
-  const publishOn = (repo, fields = {}, termFields = {}) =>
+  const publishOn = (repo, fields = {}, termFields = {}, unfinished = false) =>
     publish({
       record: loop({
         branch: "feature",
@@ -81,6 +81,7 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", () => {
         iterations: [iteration({ outcome: "verified", sha: repo.head })],
         ...fields,
       }),
+      unfinished,
       lowRisk: false,
       env: gitea.env,
     });
@@ -200,7 +201,7 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", () => {
     expect(await site.pawl.list({ repo })).toEqual([]);
   });
 
-  test("opens one draft however often it is asked, and names the labels and reviewers that are unknown", async () => {
+  test("opens one draft however often it is asked, names unknown labels and reviewers, and drafts unfinished work", async () => {
     const repo = await project("drafted");
     const pullRequest = { draft: true, labels: ["absent"], reviewers: ["nobody", "robin"] };
     const first = await publishOn(repo, {}, { pullRequest });
@@ -219,6 +220,15 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", () => {
     expect(await publishOn(repo)).toEqual({ url: first.url, message: expect.stringContaining("already closed") });
     await publishOn(repo, { id: "another-loop" }, { goal: "WIP: only a word in the goal" });
     expect(await gitea.api("GET", `${repo.path}/pulls/2`)).toMatchObject({ state: "open", draft: false });
+
+    await asRobin("PATCH", `${repo.path}/pulls/2`, { title: "Robin's title" });
+    for (const [draft, title] of [
+      [true, "WIP: Robin's title"],
+      [false, "Robin's title"],
+    ]) {
+      await publishOn(repo, { id: "another-loop" }, {}, draft);
+      expect(await gitea.api("GET", `${repo.path}/pulls/2`)).toMatchObject({ draft, title });
+    }
   });
 
   test("on a person's pull request, every loop's report goes in one comment of Pawl's own", async () => {

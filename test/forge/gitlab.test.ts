@@ -60,6 +60,17 @@ test("no description or note, new or updated, runs a quick action", async () => 
   expect(gitlab.quickActions).toEqual([]);
 });
 
+test("unfinished work makes its merge request a draft, and finished work makes that ready", async () => {
+  const forge = forgeFor(gitlab.cloneUrl, gitlab.env);
+  const proposal = { head: "plan", base: "main", title: "A plan", body: "", draft: false, labels: [], reviewers: [] };
+  const titles = [];
+  for (const unfinished of [false, true, true, false]) {
+    await openPullRequest(forge, { ...proposal, author: "plan", sha: SHA, unfinished });
+    titles.push(gitlab.mergeRequests[0].title);
+  }
+  expect(titles).toEqual(["A plan", "Draft: A plan", "Draft: A plan", "A plan"]);
+});
+
 test("a goal that starts like a draft's title makes no draft", async () => {
   await run({ goal: "Draft: a letter to customers" });
   expect(gitlab.mergeRequests).toMatchObject([{ draft: false }]);

@@ -12,6 +12,7 @@ const VERSION = "24.0.0";
 const DESCRIPTION = "package/generated/api.github.com.json";
 const OPERATIONS = [
   "pulls/list",
+  "pulls/get",
   "pulls/create",
   "pulls/update",
   "issues/add-labels",

@@ -170,6 +170,24 @@ test("opens a draft with labels and reviewers, and one who cannot review keeps n
   expect(message).toContain("pawl-user could not be asked");
 });
 
+test("unfinished work makes it a draft, and finished work ends no draft but that one", async () => {
+  const draftAfter = async (input) => (await run(input)) && github.pulls[0].draft;
+  const unfinished = { unfinished: true };
+  expect([await draftAfter({}), await draftAfter(unfinished), await draftAfter({})]).toEqual([false, true, false]);
+  github.pulls[0].draft = true;
+  expect(await draftAfter({})).toBe(true);
+  await run(unfinished);
+  expect(await draftAfter(asking({ draft: true }))).toBe(true);
+});
+
+test("a draft that GitHub refuses is reported, and the description is still updated", async () => {
+  await run();
+  github.failNext({ operation: "graphql", message: "Resource not accessible by integration" });
+  const { message } = await run({ unfinished: true, lead: "Half is missing." });
+  expect(message).toMatch(/could not be marked as a draft.*not accessible/);
+  expect(github.pulls).toMatchObject([{ draft: false, body: expect.stringContaining("Half is missing.") }]);
+});
+
 test("where there are no drafts, opens an ordinary one and says so", async () => {
   const refusal = "Draft pull requests are not supported in this repository.";
   github.failNext({ operation: "pulls/create", status: 422, message: refusal });

@@ -31,7 +31,7 @@ export interface Pull {
 }
 
 export interface Failure {
-  /** Such as `pulls/list` or `pulls/create`. Without it, whichever comes next. */
+  /** Such as `pulls/list`, `pulls/create` or `graphql`. Without it, whichever comes next. */
   operation?: string;
   /** Without it, the connection is dropped. */
   status?: number;
@@ -47,7 +47,7 @@ const refusal = (status, message, errors?) => ({ status, body: { message, errors
 const invalid = (error) => refusal(422, "Validation Failed", [{ resource: "PullRequest", code: "custom", ...error }]);
 
 /**
- * A stand-in for GitHub on loopback: git over HTTP, and the REST calls that Pawl makes.
+ * A stand-in for GitHub on loopback: git over HTTP, and the API calls that Pawl makes.
  * `violations` lists each request or response that departs from GitHub's OpenAPI description.
  * With `ignoreHeadFilter`, lists hold unrelated pull requests, as GitHub's do when `head` has no owner.
  */
@@ -78,10 +78,11 @@ export async function startGitHub({ ignoreHeadFilter = false } = {}) {
       sha,
       repo: { id: repos.indexOf(repo) + 1, full_name: repo },
     });
-    const { number, state, title, body } = pull;
+    const { number, state, title, body, draft } = pull;
     const head = side(pull.headRepo ?? pull.repo, pull.head, pull.sha);
     const labels = pull.labels.map((name) => ({ name }));
-    return { number, state, title, body, labels, head, base: side(pull.repo, pull.base, ""), html_url: pull.url };
+    const base = side(pull.repo, pull.base, "");
+    return { number, state, title, body, draft, labels, head, base, html_url: pull.url, node_id: `PR_${number}` };
   }
 
   function tooLong(fields) {
@@ -119,6 +120,7 @@ export async function startGitHub({ ignoreHeadFilter = false } = {}) {
       pulls.push({ number, repo, head, base, sha, title, body, draft, labels: [], state: "open", url: page });
       return { status: 201, body: present(pulls.at(-1)) };
     },
+    "pulls/get": ({ pull }) => ({ status: 200, body: present(pull) }),
     "pulls/update": ({ pull }, fields) =>
       tooLong(fields) ?? { status: 200, body: present(Object.assign(pull, fields)) },
     "issues/add-labels": ({ pull }, { labels }) => {
@@ -151,8 +153,15 @@ export async function startGitHub({ ignoreHeadFilter = false } = {}) {
     }),
   };
 
+  const hasToken = (headers) => headers.authorization?.replace(/^(token|bearer) /i, "") === token;
+
+  function takeFailure(operation) {
+    const at = failures.findIndex((each) => !each.operation || each.operation === operation);
+    return at < 0 ? undefined : failures.splice(at, 1)[0];
+  }
+
   function perform({ id, params }, headers, body) {
-    if (headers.authorization?.replace(/^(token|bearer) /i, "") !== token) return refusal(401, "Bad credentials");
+    if (!hasToken(headers)) return refusal(401, "Bad credentials");
     if (id === "users/get-authenticated") return { status: 200, body: user };
     const repo = `${params.owner}/${params.repo}`;
     const number = Number(params.pull_number ?? params.issue_number);
@@ -170,8 +179,7 @@ export async function startGitHub({ ignoreHeadFilter = false } = {}) {
     const missing = ["user-agent", "x-github-api-version"].filter((name) => !headers[name]);
     violations.push(...operation.checkRequest(body), ...missing.map((name) => `${operation.id} lacks ${name}`));
 
-    const at = failures.findIndex((each) => !each.operation || each.operation === operation.id);
-    const [failure] = at < 0 ? [] : failures.splice(at, 1);
+    const failure = takeFailure(operation.id);
     if (failure?.afterEffect) await perform(operation, headers, body);
     if (failure && !failure.status) return response.destroy();
     const reply = failure
@@ -182,6 +190,22 @@ export async function startGitHub({ ignoreHeadFilter = false } = {}) {
     response
       .writeHead(reply.status, { "content-type": "application/json; charset=utf-8", ...failure?.headers })
       .end(json);
+  }
+
+  /** The two mutations that change a draft. */
+  function serveGraphql({ method, url: path, headers }, input, response) {
+    const body = JSON.parse(input.toString());
+    requests.push({ operation: "graphql", method, path, headers, body });
+    const [, mutation] = /^mutation\(\$id: ID!\) \{ (\w+)\(input: \{ pullRequestId: \$id \}\)/.exec(body.query) ?? [];
+    const draft = { convertPullRequestToDraft: true, markPullRequestReadyForReview: false }[mutation];
+    const pull = pulls.find((each) => present(each).node_id === body.variables.id);
+    if (draft === undefined || !pull || !hasToken(headers)) throw new Error("not a mutation that is served");
+    const failure = takeFailure("graphql");
+    if (!failure) pull.draft = draft;
+    const errors = failure && [{ message: failure.message }];
+    response
+      .writeHead(200, { "content-type": "application/json; charset=utf-8" })
+      .end(JSON.stringify({ data: { [mutation]: failure ? null : { clientMutationId: null } }, errors }));
   }
 
   async function serveGit({ method, url: path, headers }, input, response) {
@@ -214,7 +238,8 @@ export async function startGitHub({ ignoreHeadFilter = false } = {}) {
     const input = await buffer(request).catch(() => null);
     if (!input) return;
     try {
-      await (request.url.startsWith(`${API_PATH}/`) ? serveApi : serveGit)(request, input, response);
+      if (request.url === "/api/graphql") serveGraphql(request, input, response);
+      else await (request.url.startsWith(`${API_PATH}/`) ? serveApi : serveGit)(request, input, response);
     } catch (error) {
       violations.push(`${request.method} ${request.url}: ${error.message}`);
       response.writeHead(400).end();

@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 
 const TOKEN = "glpat-only-for-tests";
 const USERS = ["pawl-user", "robin", "sam"].map((username, at) => ({ id: at + 1, username }));
+const DRAFT = /^(?:\[draft\]|\(draft\)|draft:)/i;
 const NOT_FOUND = [404, { message: "404 Not found" }];
 
 /**
@@ -27,7 +28,7 @@ export async function startGitLab() {
     mergeRequests.push({
       ...{ iid, source_branch, target_branch, title, description, source_project_id, target_project_id: 1 },
       ...{ state: "opened", sha: "c".repeat(40), labels: [], reviewers: [] },
-      draft: /^(?:\[draft\]|\(draft\)|draft:)/i.test(title),
+      draft: DRAFT.test(title),
       web_url: `${url}/acme/web/shop/-/merge_requests/${iid}`,
     });
     return mergeRequests.at(-1);
@@ -61,8 +62,9 @@ export async function startGitLab() {
       return [201, open({ ...fields, description: accepted(fields.description) })];
     },
     "GET project/merge_requests/:id": (_, iid) => found(mergeRequests[iid - 1]),
-    "PUT project/merge_requests/:id": ({ description, add_labels, reviewer_ids }, iid) => {
+    "PUT project/merge_requests/:id": ({ title, description, add_labels, reviewer_ids }, iid) => {
       const request = mergeRequests[iid - 1];
+      if (title) Object.assign(request, { title, draft: DRAFT.test(title) });
       if (description !== undefined) request.description = accepted(description);
       if (add_labels) request.labels = [...new Set([...request.labels, ...add_labels.split(",")])];
       if (reviewer_ids) request.reviewers = USERS.filter(({ id }) => reviewer_ids.includes(id));
