@@ -4,8 +4,10 @@ import { oneLine } from "../../../domain/text.ts";
 import { type Live, useLive } from "./core/live.ts";
 import { href, pageOf, type Route } from "./core/route.ts";
 import type { Home } from "./main.tsx";
-import { Empty, Heading, Loaded, repoName, When } from "./parts/basics.tsx";
 import { Decision } from "./parts/decision.tsx";
+import { Empty, Heading, Loaded } from "./parts/frames.tsx";
+import { repoName } from "./parts/text.tsx";
+import { When } from "./parts/time.tsx";
 
 type Item = Home["inbox"][number];
 

@@ -4,9 +4,13 @@ import { call, type Output } from "./core/call.ts";
 import { useReading } from "./core/live.ts";
 import { href, type Route } from "./core/route.ts";
 import type { Home } from "./main.tsx";
-import { Empty, Heading, Loaded, Message, repoName, Spend, State, When, wordsOf } from "./parts/basics.tsx";
+import { Empty, Heading, Loaded } from "./parts/frames.tsx";
+import { Spend } from "./parts/meters.tsx";
 import { Pages } from "./parts/pages.tsx";
+import { State, wordsOf } from "./parts/state.tsx";
 import { leadOf, Table } from "./parts/table.tsx";
+import { Message, repoName } from "./parts/text.tsx";
+import { When } from "./parts/time.tsx";
 
 export function LoopsPage({ query, home }: { query: Route["query"]; home: Home | undefined }) {
   const { search, after } = query;

@@ -3,9 +3,9 @@ import { type DevBoxSpec, ENGINE_NAMES, type EngineName } from "../../../domain/
 import { call } from "./core/call.ts";
 import { useLive } from "./core/live.ts";
 import { href, pageOf } from "./core/route.ts";
-import { Heading, Loaded } from "./parts/basics.tsx";
 import { BudgetFields, budgetOf } from "./parts/budget-fields.tsx";
 import { Field, Fields, Form, type Typed } from "./parts/form.tsx";
+import { Heading, Loaded } from "./parts/frames.tsx";
 import { BLANK_GATE, GateEditor, gatesOf } from "./parts/gate-editor.tsx";
 
 const open = (id: string) => location.assign(pageOf({ kind: "loop", id }));

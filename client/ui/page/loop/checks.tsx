@@ -3,7 +3,9 @@ import type { GateResult, IterationRecord, Verdict } from "../../../../domain/re
 import { gateName } from "../../../../domain/spec.ts";
 import { formatDuration, oneLine } from "../../../../domain/text.ts";
 import type { Query } from "../core/route.ts";
-import { type Children, Note, Output, Prose, State, Tag, toneOf, wordsOf } from "../parts/basics.tsx";
+import { type Children, Note } from "../parts/frames.tsx";
+import { State, Tag, toneOf, wordsOf } from "../parts/state.tsx";
+import { Output, Prose } from "../parts/text.tsx";
 
 type Link = (query: Query) => string;
 

@@ -5,10 +5,12 @@ import { parseRepoUrl } from "../../../../domain/repo-url.ts";
 import { gateName } from "../../../../domain/spec.ts";
 import { call } from "../core/call.ts";
 import { useAction } from "../core/live.ts";
-import { Do, Facts, Note, Problem, Prose } from "../parts/basics.tsx";
 import { BudgetFields, budgetOf } from "../parts/budget-fields.tsx";
+import { Do } from "../parts/buttons.tsx";
 import { changed, Dialog, Field, Fields, type Typed } from "../parts/form.tsx";
+import { Facts, Note, Problem } from "../parts/frames.tsx";
 import { GateEditor, gatesOf, rowsOf } from "../parts/gate-editor.tsx";
+import { Prose } from "../parts/text.tsx";
 import type { Loop } from "./page.tsx";
 
 export function Controls({ loop }: { loop: Loop }) {

@@ -1,6 +1,6 @@
 import type { Place } from "../../../../domain/answers/citations.ts";
 import { commandText } from "../../../../domain/spec.ts";
-import { Outside } from "../parts/basics.tsx";
+import { Outside } from "../parts/text.tsx";
 
 /** Where each forge shows a file, by where it shows a pull request: GitHub, Gitea and GitLab. */
 const FILE_PAGES: Record<string, string> = { pull: "blob", pulls: "src/commit", merge_requests: "blob" };

@@ -6,12 +6,13 @@ import { call, type Output } from "../core/call.ts";
 import { useLive, useReading } from "../core/live.ts";
 import { href, pageOf, type Route } from "../core/route.ts";
 import type { Home } from "../main.tsx";
-import { Empty, Heading, Loaded } from "../parts/basics.tsx";
 import { SpendChart } from "../parts/chart.tsx";
 import { Decision } from "../parts/decision.tsx";
+import { Empty, Heading, Loaded } from "../parts/frames.tsx";
+import { Gauge } from "../parts/meters.tsx";
 import { Controls, PendingEdits } from "./controls.tsx";
 import { IterationPanel } from "./iteration.tsx";
-import { Gauge, Goal, Reason, Whereabouts } from "./summary.tsx";
+import { Goal, Reason, Whereabouts } from "./summary.tsx";
 import { Timeline } from "./timeline.tsx";
 
 export type Loop = Output<"loop">;

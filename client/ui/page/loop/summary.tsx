@@ -2,8 +2,11 @@ import { gateName, type Terms } from "../../../../domain/spec.ts";
 import { oneLine } from "../../../../domain/text.ts";
 import { agentText, gateText } from "../../../words.ts";
 import type { Home } from "../main.tsx";
-import { Facts, Message, Meter, Note, Outside, Prose, repoName, Since, toneOf } from "../parts/basics.tsx";
 import { tell } from "../parts/events.tsx";
+import { Facts, Note } from "../parts/frames.tsx";
+import { toneOf } from "../parts/state.tsx";
+import { Message, Outside, Prose, repoName } from "../parts/text.tsx";
+import { Since } from "../parts/time.tsx";
 import type { Loop } from "./page.tsx";
 
 export function Whereabouts({ loop, home }: { loop: Loop; home: Home | undefined }) {
@@ -68,26 +71,5 @@ export function Goal({ terms, notices }: { terms: Terms; notices: string[] }) {
         </small>
       ))}
     </section>
-  );
-}
-
-interface GaugeProps {
-  name: string;
-  used: number;
-  cap: number;
-  progress?: boolean;
-  as?(amount: number): string;
-}
-
-export function Gauge({ name, as = String, ...meter }: GaugeProps) {
-  const { used, cap } = meter;
-  return (
-    <div class="gauge">
-      <h2>{name}</h2>
-      <p>
-        <strong>{as(used)}</strong> <span class="muted">of {as(cap)}</span>
-      </p>
-      <Meter {...meter} label={name} />
-    </div>
   );
 }

@@ -4,8 +4,8 @@ import { formatUsd } from "../../../../domain/money.ts";
 import { oneLine } from "../../../../domain/text.ts";
 import type { IterationOutline } from "../../../../domain/views.ts";
 import { href } from "../core/route.ts";
-import { State, Tag } from "../parts/basics.tsx";
 import { tell } from "../parts/events.tsx";
+import { State, Tag } from "../parts/state.tsx";
 import type { Loop } from "./page.tsx";
 
 const STEP = 50;

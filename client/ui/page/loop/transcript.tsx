@@ -5,7 +5,9 @@ import { clip, plainText, tail } from "../../../../domain/text.ts";
 import type { TranscriptPage } from "../../../../domain/views.ts";
 import { call } from "../core/call.ts";
 import { useAction, useReading } from "../core/live.ts";
-import { Do, Loaded, Problem, sentence } from "../parts/basics.tsx";
+import { Do } from "../parts/buttons.tsx";
+import { Loaded, Problem } from "../parts/frames.tsx";
+import { sentence } from "../parts/state.tsx";
 
 const KEPT_LINES = 400;
 const EACH_END = { chars: 500, lines: 5 };

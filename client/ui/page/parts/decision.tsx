@@ -2,8 +2,11 @@ import { useState } from "preact/hooks";
 import type { DecisionRequest } from "../../../../domain/record.ts";
 import { call } from "../core/call.ts";
 import { useAction } from "../core/live.ts";
-import { Do, Problem, Prose, Tag, wordsOf } from "./basics.tsx";
+import { Do } from "./buttons.tsx";
 import { DiffView } from "./diff.tsx";
+import { Problem } from "./frames.tsx";
+import { Tag, wordsOf } from "./state.tsx";
+import { Prose } from "./text.tsx";
 
 const ANSWERED_IN_WORDS: DecisionRequest["kind"][] = ["blocked", "clarify"];
 

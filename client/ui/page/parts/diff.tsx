@@ -3,7 +3,8 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Place } from "../../../../domain/answers/citations.ts";
 import { plural } from "../../../../domain/text.ts";
 import { type PatchFile, readPatch, revealed } from "../core/patch.ts";
-import { Note, Tag } from "./basics.tsx";
+import { Note } from "./frames.tsx";
+import { Tag } from "./state.tsx";
 
 /** Files are open until this many lines are on the page. The rest are drawn when they are opened. */
 const OPEN_LINES = 1500;

@@ -2,7 +2,8 @@ import type { LoopEvent } from "../../../../domain/record.ts";
 import { formatDuration, plainText } from "../../../../domain/text.ts";
 import { changeText, PHASE_TEXT } from "../../../words.ts";
 import { useLive } from "../core/live.ts";
-import { Loaded, sentence, type Tone, toneOf, wordsOf } from "./basics.tsx";
+import { Loaded } from "./frames.tsx";
+import { sentence, type Tone, toneOf, wordsOf } from "./state.tsx";
 
 export function tell(event: LoopEvent): { title: string; detail?: string | null; tone?: Tone } {
   switch (event.type) {

@@ -1,6 +1,6 @@
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../core/live.ts";
-import { type Children, Problem } from "./basics.tsx";
+import { type Children, Problem } from "./frames.tsx";
 
 /** What was typed, by field. A blank field is absent. */
 export type Typed = Record<string, string | undefined>;

@@ -1,5 +1,5 @@
 import { oneLine } from "../../../../domain/text.ts";
-import { toneOf, wordsOf } from "../parts/basics.tsx";
+import { toneOf, wordsOf } from "../parts/state.tsx";
 import type { Plan } from "./page.tsx";
 
 const NODE = { width: 204, height: 54 };

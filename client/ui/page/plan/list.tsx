@@ -1,8 +1,12 @@
 import { useLive } from "../core/live.ts";
 import type { Route } from "../core/route.ts";
-import { Empty, Heading, Loaded, Message, repoName, Spend, State, When } from "../parts/basics.tsx";
+import { Empty, Heading, Loaded } from "../parts/frames.tsx";
+import { Spend } from "../parts/meters.tsx";
 import { Pages } from "../parts/pages.tsx";
+import { State } from "../parts/state.tsx";
 import { leadOf, Table } from "../parts/table.tsx";
+import { Message, repoName } from "../parts/text.tsx";
+import { When } from "../parts/time.tsx";
 
 export function PlansPage({ query: { after } }: Pick<Route, "query">) {
   return (

@@ -2,8 +2,8 @@ import { useState } from "preact/hooks";
 import type { TaskSpec } from "../../../../domain/plan/task.ts";
 import { call } from "../core/call.ts";
 import { useLive } from "../core/live.ts";
-import { Problem } from "../parts/basics.tsx";
 import { changed, Dialog, Field, Fields, type Typed } from "../parts/form.tsx";
+import { Problem } from "../parts/frames.tsx";
 import { GateEditor, type GateRow, gatesOf, rowsOf } from "../parts/gate-editor.tsx";
 
 interface Props {

@@ -3,7 +3,9 @@ import { hasFailed } from "../../../../domain/plan/task.ts";
 import { call, type Input } from "../core/call.ts";
 import { useAction } from "../core/live.ts";
 import { pageOf } from "../core/route.ts";
-import { Do, Problem, State } from "../parts/basics.tsx";
+import { Do } from "../parts/buttons.tsx";
+import { Problem } from "../parts/frames.tsx";
+import { State } from "../parts/state.tsx";
 import { Table } from "../parts/table.tsx";
 import type { Plan } from "./page.tsx";
 

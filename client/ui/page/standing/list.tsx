@@ -1,8 +1,12 @@
 import type { TickSummary } from "../../../../domain/standing/record.ts";
 import { useLive } from "../core/live.ts";
 import { pageOf } from "../core/route.ts";
-import { Empty, Heading, Loaded, Message, repoName, Spend, State, Tag, When, wordsOf } from "../parts/basics.tsx";
+import { Empty, Heading, Loaded } from "../parts/frames.tsx";
+import { Spend } from "../parts/meters.tsx";
+import { State, Tag, wordsOf } from "../parts/state.tsx";
 import { Table } from "../parts/table.tsx";
+import { Message, repoName } from "../parts/text.tsx";
+import { When } from "../parts/time.tsx";
 
 export function useStandings() {
   return useLive("standings", {}, { everyMs: 2000 });

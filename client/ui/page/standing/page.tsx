@@ -4,24 +4,14 @@ import { DAY_MS } from "../../../../domain/time.ts";
 import { call } from "../core/call.ts";
 import { useAction, useLive } from "../core/live.ts";
 import { href, pageOf } from "../core/route.ts";
-import { Gauge } from "../loop/summary.tsx";
-import {
-  Do,
-  Empty,
-  Facts,
-  Heading,
-  Loaded,
-  Message,
-  Outside,
-  Problem,
-  repoName,
-  State,
-  Tag,
-  When,
-  wordsOf,
-} from "../parts/basics.tsx";
+import { Do } from "../parts/buttons.tsx";
 import { SpendChart } from "../parts/chart.tsx";
+import { Empty, Facts, Heading, Loaded, Problem } from "../parts/frames.tsx";
+import { Gauge } from "../parts/meters.tsx";
+import { State, Tag, wordsOf } from "../parts/state.tsx";
 import { Table } from "../parts/table.tsx";
+import { Message, Outside, repoName } from "../parts/text.tsx";
+import { When } from "../parts/time.tsx";
 import { LastTick, useStandings } from "./list.tsx";
 
 const SHOWN_DAYS = 30;
