@@ -1,8 +1,8 @@
 import { InputError } from "../domain/errors.ts";
 import type { LoopInput } from "../domain/loop-file/parse.ts";
-import type { DecisionRequest, LoopSummary } from "../domain/record.ts";
+import type { LoopSummary } from "../domain/record.ts";
 import type { Budget, LoopSpec } from "../domain/spec.ts";
-import type { ShownState } from "../domain/views.ts";
+import type { InboxEntry, ShownState } from "../domain/views.ts";
 import { type Env, homeDir } from "../infra/paths.ts";
 import { LIVE_STATUSES, type LoopFilter } from "../infra/store/loops.ts";
 import { readOpenRequest, readSummary } from "../infra/store/record.ts";
@@ -106,14 +106,14 @@ export class Pawl {
     return (await import("./installation.ts")).readInstallation(this.context);
   }
 
-  /** The loops that wait for a person, each with its question. */
-  async inbox(): Promise<(LoopSummary & { waitingFor: DecisionRequest })[]> {
-    const items = [];
+  /** Everything that waits for a person: the questions of loops and plans, then the escalated items of standing loops. */
+  async inbox(): Promise<InboxEntry[]> {
+    const asking = [];
     for (const loop of await this.context.store.loops.list({ status: LIVE_STATUSES })) {
       const waitingFor = await readOpenRequest(this.context.store, loop);
-      if (waitingFor) items.push({ ...loop, waitingFor });
+      if (waitingFor) asking.push({ ...loop, waitingFor });
     }
-    return items;
+    return [...asking, ...(await this.standing.escalations())];
   }
 
   /** Makes sure that loops are being served: starts the embedded stack, or reaches the cluster. */

@@ -28,6 +28,11 @@ export const PHASE_TEXT: Record<Phase, string> = {
   publish: "opening the pull request",
 };
 
+/** What each answer to an escalated item does. */
+export const ITEM_CHOICES = {
+  approve: "Give it back to the standing loop, with three more attempts.",
+};
+
 const CAVEAT_TEXT: Record<keyof CostCaveats, string> = {
   subscriptionUsd: "is the list-price equivalent of a subscription's use, not a bill",
   estimatedUsd: "is estimated, for calls that were cut off or reported no usage",

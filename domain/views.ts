@@ -1,7 +1,20 @@
-import type { IterationRecord, LoopEvent, LoopRecord, LoopStatus, StopReason, TranscriptLine } from "./record.ts";
+import type {
+  DecisionRequest,
+  IterationRecord,
+  LoopEvent,
+  LoopRecord,
+  LoopStatus,
+  LoopSummary,
+  StopReason,
+  TranscriptLine,
+} from "./record.ts";
+import type { Escalations } from "./standing/record.ts";
 
 /** A loop's status or, once it has stopped, why. */
 export type ShownState = Exclude<LoopStatus, "stopped"> | StopReason;
+
+/** A loop or a plan with its question, or a standing loop with its escalated items. `waitingFor` tells which. */
+export type InboxEntry = (LoopSummary & { waitingFor: DecisionRequest }) | Escalations;
 
 /** The record without the two parts that grow with each iteration. */
 export type LoopOverview = Omit<LoopRecord, "iterations" | "timeline">;
@@ -14,6 +27,8 @@ export interface IterationOutline
   /** Whether it touches the tamper set or has a flag. */
   flagged: boolean;
   replanned: boolean;
+  /** For a repeat, the latest earlier iteration that made the same change and failed the same gates. */
+  repeatOf: number | null;
 }
 
 export interface EventFilter {

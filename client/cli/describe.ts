@@ -10,8 +10,9 @@ import type {
   Outcome,
 } from "../../domain/record.ts";
 import { commandText, gateName, type Terms } from "../../domain/spec.ts";
+import type { StandingItem } from "../../domain/standing/record.ts";
 import { formatDuration, oneLine, plural } from "../../domain/text.ts";
-import { agentText, caveatTexts, changeText, gateText, PHASE_TEXT } from "../words.ts";
+import { agentText, caveatTexts, changeText, gateText, ITEM_CHOICES, PHASE_TEXT } from "../words.ts";
 import { bold, dim, indent, type Line, type Piece, sinceText, styled, table } from "./terminal.ts";
 
 const OUTPUT_LINES = 15;
@@ -172,6 +173,19 @@ export function describeRequest(
       [bold(`  ${choice}`), `: ${request.choices[choice]}`],
       ...(askedHere ? [] : [dim(`    pawl decide ${loop.id} ${choice} --request ${request.id}`)]),
     ]),
+  ];
+}
+
+export function describeEscalated(standing: LoopSummary, { key, goal, reason, url, attempts }: StandingItem): Line[] {
+  const last = attempts.at(-1);
+  return [
+    [bold(standing.id), styled("yellow", "  waits for you (escalated)"), dim(`  ${oneLine(key, 200)}`)],
+    `  ${oneLine(goal, 400)}`,
+    `  ${oneLine(reason ?? "", 600)}`,
+    ...(url ? [dim(`  ${oneLine(url, 400)}`)] : []),
+    ...(last ? [dim(`  Its last attempt: pawl show ${last.loopId}`)] : []),
+    [bold("  retry"), `: ${ITEM_CHOICES.approve}`],
+    dim(`    ${commandText(["pawl", "standing", "retry", standing.id, key])}`),
   ];
 }
 

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../../domain/errors.ts";
 import type { Decision, Diff, LoopStatus, StopReason } from "../../domain/record.ts";
-import { plural } from "../../domain/text.ts";
 import type { LoopHandle } from "../handle.ts";
 import { connect, type Pawl } from "../pawl.ts";
 import * as describe from "./describe.ts";
@@ -99,17 +98,14 @@ export async function publish(id: string, { json }: Common): Promise<void> {
 export async function inbox(id: string | undefined, { json }: Common): Promise<void> {
   const pawl = await openPawl();
   const only = id === undefined ? undefined : (await pawl.find(id)).id;
-  const items = (await pawl.inbox()).filter((loop) => (only ?? loop.id) === loop.id);
+  const entries = (await pawl.inbox()).filter((entry) => (only ?? entry.id) === entry.id);
   const diffLines = only ? Number.POSITIVE_INFINITY : INBOX_DIFF_LINES;
-  const escalations = (await pawl.standing.escalations()).filter((each) => (only ?? each.id) === each.id);
-  const lines = [
-    ...items.flatMap((loop) => [...describe.describeRequest(loop, loop.waitingFor, diffLines), ""]),
-    ...escalations.map(
-      ({ id, name, escalated }) =>
-        `${name} has escalated ${plural(escalated.length, "item")}: pawl standing show ${id}`,
-    ),
-  ];
-  answer(json, [...items, ...escalations], () => (lines.length > 0 ? lines : ["Nothing waits for you."]));
+  const lines = entries.flatMap((entry) =>
+    entry.waitingFor
+      ? [...describe.describeRequest(entry, entry.waitingFor, diffLines), ""]
+      : entry.escalated.flatMap((item) => [...describe.describeEscalated(entry, item), ""]),
+  );
+  answer(json, entries, () => (lines.length > 0 ? lines : ["Nothing waits for you."]));
 }
 
 export async function decide(

@@ -1,8 +1,18 @@
 import { z } from "zod";
 import { budgetSchema } from "../../domain/loop-file/budget.ts";
 import { scheduleText } from "../../domain/standing/schedule.ts";
-import type { EditInput, LoopInput, LoopStatus, Pawl, PlanEditInput, ShownState, StopReason } from "../index.ts";
-import { InputError } from "../index.ts";
+import { oneLine } from "../../domain/text.ts";
+import type {
+  EditInput,
+  InboxEntry,
+  LoopInput,
+  LoopStatus,
+  Pawl,
+  PlanEditInput,
+  ShownState,
+  StopReason,
+} from "../index.ts";
+import { InputError, RefusedError } from "../index.ts";
 import { isLive, STATES } from "../words.ts";
 import { type GraphPlace, layOut } from "./graph-layout.ts";
 import { forSdk, id, procedure, whole } from "./procedure.ts";
@@ -25,10 +35,7 @@ function lists(pawl: Pawl) {
     home: procedure({}, async () => ({
       ...(await pawl.installation()),
       counts: await pawl.counts(),
-      inbox: (await pawl.inbox()).map(({ waitingFor: { id, kind, summary }, ...loop }) => ({
-        ...loop,
-        waitingFor: { id, kind, summary },
-      })),
+      inbox: (await pawl.inbox()).flatMap(inboxLines).sort((a, b) => a.at.localeCompare(b.at)),
     })),
 
     /** Unless one state is asked for, the loops that wait head the first page, however old they are. */
@@ -42,6 +49,17 @@ function lists(pawl: Pawl) {
       },
     ),
   };
+}
+
+/** A line for each thing to answer. `request` names it within its loop: a question's id, or an item's key. */
+function inboxLines(entry: InboxEntry) {
+  const { id, kind, parentId, name, repo, iteration, costUsd, updatedAt } = entry;
+  const line = (request: string, title: string, summary: string, at: string) => {
+    return { id, kind, parentId, name, repo, iteration, costUsd, request, title, summary: oneLine(summary, 200), at };
+  };
+  return entry.waitingFor
+    ? [line(entry.waitingFor.id, name, entry.waitingFor.summary, updatedAt)]
+    : entry.escalated.map(({ key, goal, foundAt }) => line(key, `${name}: ${key}`, goal, foundAt));
 }
 
 function readings(pawl: Pawl) {
@@ -134,7 +152,13 @@ function standing(pawl: Pawl) {
     runStanding: procedure({ id, action: z.enum(["tick", "pause", "resume"]) }, async ({ id, action }) => {
       await pawl.standing[action](id);
     }),
-    retryItem: procedure({ id, key: z.string() }, ({ id, key }) => pawl.standing.retry(id, key)),
+    escalated: procedure({ id, key: z.string() }, async ({ id, key }) =>
+      (await pawl.standing.escalations()).find((each) => each.id === id)?.escalated.find((item) => item.key === key),
+    ),
+    retryItem: procedure({ id, key: z.string() }, async ({ id, key }) => {
+      const item = (await pawl.standing.retry(id, key)).items.find((each) => each.key === key);
+      if (item?.action === "escalated") throw new RefusedError(`It was escalated again. ${item.reason}`);
+    }),
   };
 }
 

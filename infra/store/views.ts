@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { toUsd } from "../../domain/money.ts";
-import type { GateResult, LoopEvent } from "../../domain/record.ts";
+import type { Fingerprint, GateResult, LoopEvent } from "../../domain/record.ts";
 import type { Budget } from "../../domain/spec.ts";
 import { clip } from "../../domain/text.ts";
 import type {
@@ -14,6 +14,27 @@ import type { Db } from "./schema.ts";
 
 const PAGE = { lines: 100, bytes: 512 * 1024 };
 const OUTLINE_REASON_CHARS = 300;
+
+/** For each repeat, the iteration that it repeats: the latest with its whole change, or else with its own step. */
+async function originalsIn(db: Db, loopId: string): Promise<Map<number, number | undefined>> {
+  const rows = await db
+    .selectFrom("iterations")
+    .select(["n", "repeat", "fingerprint"])
+    .where("loop_id", "=", loopId)
+    .where("outcome", "=", "red")
+    .where("fingerprint", "!=", "null")
+    .orderBy("n")
+    .execute();
+  const latest = new Map<string, number>();
+  const originals = new Map<number, number | undefined>();
+  for (const { n, repeat, fingerprint } of rows) {
+    const { diff, step, gates }: Fingerprint = JSON.parse(fingerprint);
+    const [whole, own] = [`whole ${diff} ${gates}`, `own ${step} ${gates}`];
+    if (JSON.parse(repeat)) originals.set(n, latest.get(whole) ?? latest.get(own));
+    latest.set(whole, n).set(own, n);
+  }
+  return originals;
+}
 
 /** Reads of a screenful, which leave the bulk of a large record on disk. */
 export function viewsIn(db: Db) {
@@ -53,6 +74,7 @@ export function viewsIn(db: Db) {
         .where("iterations.n", ">=", from)
         .orderBy("iterations.n")
         .execute();
+      const originals = rows.some(({ repeat }) => JSON.parse(repeat)) ? await originalsIn(db, loopId) : undefined;
       return rows.map(({ microUsd, gates, ...row }) => {
         const results: GateResult[] = JSON.parse(gates);
         const reason: string | null = JSON.parse(row.reason);
@@ -61,6 +83,7 @@ export function viewsIn(db: Db) {
           costUsd: toUsd(microUsd ?? 0),
           reason: reason && clip(reason, OUTLINE_REASON_CHARS),
           repeat: JSON.parse(row.repeat),
+          repeatOf: originals?.get(row.n) ?? null,
           failingGates: results.length > 0 ? results.filter(({ passed }) => !passed).length : null,
           flagged: row.flagged === 1,
           replanned: row.replanned === 1,

@@ -11,12 +11,11 @@ import {
   eventually,
   installation,
   NEW_WORK,
-  reaches,
   says,
   spends,
   verdict,
 } from "../support/pawl.ts";
-import { becomes, dashboard, follow, press, sees } from "./support.ts";
+import { becomes, dashboard, follow, hasFocus, press, sees } from "./support.ts";
 
 const HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script><b id=injected>';
 
@@ -66,7 +65,8 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       await page.locator("[name=maxIterations]").fill("4");
       await page.getByLabel("Note for the next brief").fill("Mind the second line.");
       await press(page, "Send the edit");
-      await sees(page, "Pending edit");
+      await sees(page.getByRole("status"), "Pending edit");
+      await hasFocus(page.getByRole("button", { name: "Steer" }));
       const [{ sender: _, ...pending }] = (await loop.record()).pendingEdits;
       expect(pending).toMatchObject({ note: "Mind the second line.", budget: { maxIterations: 4 } });
       expect([pending.goal, pending.gates]).toEqual([undefined, undefined]);
@@ -81,6 +81,7 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
 
       await follow(page, "done.txt:2");
       await staysText(page.locator(".cited"));
+      await hasFocus(page.locator(".cited"));
       await sees(page.locator(".file", { hasText: "a.test.js" }), "Tamper set");
       await page.goto(page.url().replace("done.txt%3A2", "README.md%3A1"));
       await sees(page, /README.md:1, which is outside this diff. Read it with git show \w+:README.md/);
@@ -94,30 +95,48 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
     });
   });
 
-  it("shows an inbox item with its diff, and decides it by keyboard at phone width", async () => {
-    const loop = await site.start({
+  it("starts a file's loop, and answers, rejects and approves in the inbox, by keyboard at phone width", async () => {
+    const file = site.file({
       name: "Touches billing",
-      maker: agent(`echo 'rate = 2' > billing.cfg; ${DONE}`),
+      maker: byIteration(
+        says("report_blocked", { reason: "No rate is given.", question: "Which rate?" }),
+        `echo "rate = $PAWL_ITERATION" > billing.cfg; ${DONE}`,
+      ),
       policy: { denylist: ["billing.cfg"] },
     });
-    const phone = { viewport: { width: 360, height: 700 }, colorScheme: "dark" };
-    await reaches(loop, "waiting");
+    let loop;
     await visit(
-      `/inbox?id=${loop.id}`,
+      "/new",
       async (page) => {
-        await sees(page.getByRole("region", { name: "Decision" }), "rate = 2");
-        expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
-        await page.getByLabel("A note for the next brief").focus();
-        await page.keyboard.type("Finance agreed.");
-        await page.keyboard.press("Tab");
-        await page.keyboard.press("Enter");
-        await sees(page, "Nothing waits for you");
+        await page.getByLabel("Or a loop file").fill(file);
+        await press(page, "Start from the file");
+        await becomes(page, "Waiting");
+        await hasFocus(page.getByRole("main"));
+        loop = site.pawl.loop(page.url().split("/").at(-1));
+        await follow(page, "Inbox");
+
+        for (const [asked, note, tabs] of [
+          ["Which rate?", "Three.", ["Tab"]],
+          ["rate = 2", "Not two.", ["Tab", "Tab"]],
+          ["rate = 3", "Finance agreed.", ["Tab"]],
+        ]) {
+          await page.getByRole("link", { name: /^Touches billing / }).press("Enter");
+          await sees(page.getByRole("region", { name: "Decision" }), asked);
+          expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
+          await page.getByRole("textbox").fill(note);
+          for (const key of [...tabs, "Enter"]) await page.keyboard.press(key);
+          await sees(page, /That question is closed|Nothing waits for you/);
+        }
       },
-      phone,
+      { viewport: { width: 360, height: 700 }, colorScheme: "dark" },
     );
     const { stopReason, timeline } = await loop.result();
     expect(stopReason).toBe("verified");
-    expect(timeline).toContainEqual(expect.objectContaining({ decision: "approve", note: "Finance agreed." }));
+    expect(timeline.filter(({ type }) => type === "decision")).toMatchObject([
+      { decision: "approve", note: "Three." },
+      { decision: "reject", note: "Not two." },
+      { decision: "approve", note: "Finance agreed." },
+    ]);
   });
 
   it("creates a loop from the form, and pauses, resumes and cancels it", async () => {
@@ -132,7 +151,11 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       for (const [name, value] of Object.entries(fields)) await page.fill(`[name=${name}]`, value);
       for (const [name, value] of Object.entries({ maker: "command", verifier: "command", kind: "local" }))
         await page.selectOption(`[name=${name}]`, value);
-      await page.getByLabel("Gate 1 command").fill("false");
+      await page.getByLabel("Gate 1 command").fill("true");
+      await press(page, "Add a gate");
+      await hasFocus(page.getByLabel("Gate 2 kind"));
+      await page.getByLabel("Gate 2 command").fill("false");
+      await press(page, "Remove gate 1");
       await press(page, "Start the loop");
       await sees(page.getByRole("alert"), "absent");
       await page.fill("[name=repo]", site.repo());
@@ -141,8 +164,11 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       await sees(page.getByRole("log"), /^ready/);
       const loop = site.pawl.loop(page.url().split("/").at(-1));
       expect(await loop.terms()).toMatchObject({ budget: { maxCostUsdTotal: 7.5 }, gates: [{ command: "false" }, {}] });
+      await press(page, "Pause");
+      await sees(page.getByRole("status"), "It pauses when");
       await press(page, "Pause now");
       await becomes(page, "Paused");
+      await hasFocus(page.locator(".heading > .actions"));
       await press(page, "Resume");
       await becomes(page, "Running");
       await press(page, "Cancel");
@@ -157,7 +183,7 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       ...site.spec({ gates: [], maker: agent(`${wait}; touch "$PAWL_TASK.txt"; ${COMMIT}`) }),
       tasks: [
         { id: "first", title: "The first task", priority: 1 },
-        { id: "second", title: "The second task", dependsOn: "first" },
+        { id: "second", title: "The second task", dependsOn: "first", approval: true },
       ],
     });
     const tasks = async () => (await plan.record()).tasks;
@@ -183,6 +209,8 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       await row("The renamed task").waitFor();
       await press(page, `Move up ${third}`);
       await sees(page.getByRole("row").nth(2), "The third task");
+      await press(page, `Move down ${third}`);
+      await sees(page.getByRole("row").nth(3), "The third task");
       await press(page, "Skip second");
       await press(page, "Retry second");
       await sees(row("The renamed task"), "Pending");
@@ -191,33 +219,60 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       await press(page, "Set");
       await eventually(async () => expect((await plan.record()).maxParallel).toBe(2));
 
+      await press(page, "Pause");
+      await press(page, "Resume");
+
       open();
+      await follow(page, "Inbox");
+      await follow(page, "Task second needs approval");
+      await sees(page.getByRole("region", { name: "Decision" }), "The renamed task");
+      await press(page, "Approve");
+      await sees(page, /That question is closed|Nothing waits for you/);
+      await page.goto(page.url().replace(/#.*/, `#/plans/${plan.id}`));
       await becomes(page, "Done");
+      await page.getByText("History").click();
+      await sees(page, "maxParallel is now 2");
       expect((await tasks()).map(({ title, status }) => [title, status])).toEqual([
         ["The first task", "done"],
-        ["The third task", "skipped"],
         ["The renamed task", "done"],
+        ["The third task", "skipped"],
       ]);
     });
   });
 
-  it("ticks and pauses a standing loop, and shows its items and readiness", async () => {
+  it("ticks, pauses and resumes a standing loop, and answers its escalated item in the inbox", async () => {
     const item = { key: "flaky-test", version: "1", goal: "Mend the flaky test.", url: "https://example.com/1" };
     const triage = `echo '${JSON.stringify(item)}'`;
-    const { readiness } = await site.pawl.standing.add({
+    const { id, readiness } = await site.pawl.standing.add({
       ...site.spec(),
       name: "nightly",
       schedule: "0 3 1 1 *",
       triage,
+      escalate: ["flaky-*"],
     });
 
     await visit("/standing", async (page) => {
       await follow(page, "nightly");
       await sees(page, `${readiness.score} of 100`);
       await press(page, "Tick now");
-      await sees(page.getByRole("row", { name: "flaky-test" }), "Reported");
+      const row = page.getByRole("row", { name: "flaky-test" });
+      await sees(row, "Escalated");
+      expect(await site.pawl.inbox()).toContainEqual(
+        expect.objectContaining({ id, waitingFor: null, escalated: [expect.objectContaining(item)] }),
+      );
+
+      await follow(page, "Inbox");
+      await follow(page, "nightly: flaky-test");
+      await sees(page.getByRole("region", { name: "Decision" }), "The standing file lists it");
+      await press(page, "Retry");
+      await sees(page, /That question is closed|Nothing waits for you/);
+      await follow(page, "Standing");
+      await follow(page, /^nightly$/);
+      await sees(row, "Reported");
       await press(page, "Pause");
       await becomes(page, "Paused");
+      await press(page, "Resume");
+      await becomes(page, "Active");
     });
   });
 });

@@ -56,6 +56,8 @@ export const sees = (within, text) => within.getByText(text).first().waitFor();
 export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
 export const follow = (within, name) => within.getByRole("link", { name }).first().click();
 
+export const hasFocus = (locator) => locator.and(locator.page().locator(":focus")).waitFor({ state: "attached" });
+
 /** Waits for the state beside the page's title. */
 export const becomes = (page, state) => page.locator(".heading").getByText(state, { exact: true }).waitFor();
 

@@ -52,6 +52,16 @@ describe.for(["SQLite", ...(hasPostgres ? ["Postgres"] : [])])("reading a screen
     expect(await loop.timeline({ iteration: 2 })).toMatchObject([{ type: "controller" }]);
   });
 
+  it("names the iteration that a repeat repeats, by its whole change or its own step", async () => {
+    const attempts = ["A 1", "B 2", "A 3 repeat", "C 3 repeat", "D 4"].map((text) => text.split(" "));
+    for (const [at, [diff, step, repeat]] of attempts.entries()) {
+      await store.iterations.open("two", at + 1, { fingerprint: { diff, step, gates: "tests" } });
+      await store.iterations.close("two", at + 1, "red", { reason: "Red.", repeat: Boolean(repeat) });
+    }
+    const outline = await site.pawl.loop("two").outline({ from: 2 });
+    expect(outline.map(({ repeatOf }) => repeatOf)).toEqual([null, 1, 3, null]);
+  });
+
   it("ends a transcript's page early when its lines are large", async () => {
     const loop = site.pawl.loop("one");
     await store.timeline.addTranscript("one", 1, "maker", Array(3).fill({ kind: "text", text: "x".repeat(300_000) }));

@@ -5,23 +5,36 @@ import { type Live, useLive } from "./core/live.ts";
 import { href, pageOf, type Route } from "./core/route.ts";
 import type { Home } from "./main.tsx";
 import { Decision } from "./parts/decision.tsx";
-import { Empty, Heading, Loaded } from "./parts/frames.tsx";
+import { Empty, Heading, Loaded, Note } from "./parts/frames.tsx";
+import { Split } from "./parts/split.tsx";
 import { repoName } from "./parts/text.tsx";
 import { When } from "./parts/time.tsx";
+import { ProposedTasks } from "./plan/proposed.tsx";
+import { Escalated } from "./standing/items.tsx";
 
 type Item = Home["inbox"][number];
 
+const linkTo = (item?: Item) => href(["inbox"], { id: item?.id, request: item?.request });
+
 export function InboxPage({ query, home }: { query: Route["query"]; home: Live<Home> }) {
-  const items = home.data?.inbox.toSorted((a, b) => a.updatedAt.localeCompare(b.updatedAt)) ?? [];
-  const link = (item?: Item) => href(["inbox"], { id: item?.id, request: item?.waitingFor.id });
-  const chosen = items.find(
-    ({ id, waitingFor }) => id === (query.id ?? id) && waitingFor.id === (query.request ?? waitingFor.id),
-  );
+  const items = home.data?.inbox ?? [];
+  const chosen = items.find(({ id, request }) => id === (query.id ?? id) && request === (query.request ?? request));
   // The choice is pinned, so that another question never slides in under a hand that is about to approve.
   useEffect(() => {
-    if (chosen && !query.request) location.replace(link(chosen));
-  }, [link(chosen), query.request]);
+    if (chosen && !query.request) location.replace(linkTo(chosen));
+  }, [linkTo(chosen), query.request]);
 
+  const rail = items.map((item) => (
+    <a key={linkTo(item)} href={linkTo(item)} aria-current={item === chosen}>
+      <span class="titled">
+        <strong>{oneLine(item.title, 100)}</strong>
+        <small>
+          <When at={item.at} />
+        </small>
+      </span>
+      <small class="clamp">{item.summary}</small>
+    </a>
+  ));
   return (
     <>
       <Heading title="Inbox" />
@@ -29,31 +42,19 @@ export function InboxPage({ query, home }: { query: Route["query"]; home: Live<H
         {() =>
           items.length === 0 ? (
             <Empty title="Nothing waits for you">
-              A loop asks here before it changes a protected path, and when its maker is blocked.
+              Loops and plans ask here when they need an approval or an answer, and standing loops when they escalate an
+              item.
             </Empty>
           ) : (
-            <div class="split">
-              <nav class="card rail" aria-label="Questions">
-                {items.map((item) => (
-                  <a key={item.id} href={link(item)} aria-current={item === chosen}>
-                    <span class="row">
-                      <strong>{oneLine(item.name, 100)}</strong>
-                      <small class="end">
-                        <When at={item.updatedAt} />
-                      </small>
-                    </span>
-                    <small class="clamp">{oneLine(item.waitingFor.summary, 200)}</small>
-                  </a>
-                ))}
-              </nav>
+            <Split label="Questions" rail={rail}>
               {chosen ? (
-                <Question key={`${chosen.id} ${chosen.waitingFor.id}`} item={chosen} />
+                <Question key={linkTo(chosen)} item={chosen} />
               ) : (
                 <Empty title="That question is closed">
-                  <a href={link(items[0])}>Go to the next one</a>
+                  <a href={linkTo(items[0])}>Go to the next one</a>
                 </Empty>
               )}
-            </div>
+            </Split>
           )
         }
       </Loaded>
@@ -62,7 +63,7 @@ export function InboxPage({ query, home }: { query: Route["query"]; home: Live<H
 }
 
 function Question({ item }: { item: Item }) {
-  const { id } = item;
+  const { id, kind, request } = item;
   return (
     <div class="stack">
       <p class="row">
@@ -70,13 +71,37 @@ function Question({ item }: { item: Item }) {
           <strong>{oneLine(item.name, 200)}</strong>
         </a>
         <span class="muted">
-          {repoName(item.repo)} · {item.iteration > 0 && `iteration ${item.iteration} · `}
+          {repoName(item.repo)} · {kind === "loop" && item.iteration > 0 && `iteration ${item.iteration} · `}
           {formatUsd(item.costUsd)} so far
         </span>
       </p>
-      <Loaded from={useLive("question", { id })}>
-        {(request) => request && <Decision id={id} request={request} />}
-      </Loaded>
+      {kind === "standing" ? <Escalated id={id} itemKey={request} /> : <Asked id={id} />}
     </div>
+  );
+}
+
+function Asked({ id }: { id: string }) {
+  return (
+    <Loaded from={useLive("question", { id })}>
+      {(request) =>
+        request && (
+          <Decision id={id} request={request}>
+            {request.kind === "review-plan" && <ProposedTasks id={id} />}
+          </Decision>
+        )
+      }
+    </Loaded>
+  );
+}
+
+/** On a page that does not show these itself. */
+export function AlsoWaiting({ items }: { items: Item[] }) {
+  const [first] = items;
+  if (!first) return null;
+  return (
+    <Note tone="warn">
+      <a href={linkTo(first)}>{oneLine(first.title, 200)}</a>{" "}
+      {items.length > 1 ? `and ${items.length - 1} more wait` : "waits"} for you in the inbox.
+    </Note>
   );
 }

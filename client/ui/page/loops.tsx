@@ -3,6 +3,7 @@ import { STATES } from "../../words.ts";
 import { call, type Output } from "./core/call.ts";
 import { useReading } from "./core/live.ts";
 import { href, type Route } from "./core/route.ts";
+import { AlsoWaiting } from "./inbox.tsx";
 import type { Home } from "./main.tsx";
 import { Empty, Heading, Loaded } from "./parts/frames.tsx";
 import { Spend } from "./parts/meters.tsx";
@@ -33,6 +34,7 @@ export function LoopsPage({ query, home }: { query: Route["query"]; home: Home |
           New loop
         </a>
       </Heading>
+      <AlsoWaiting items={home?.inbox.filter(({ kind }) => kind !== "loop") ?? []} />
       <div class="filters">
         <nav class="chips" aria-label="Filter by state">
           {[undefined, ...STATES.filter((each) => counts[each] || each === state)].map((each) => (

@@ -2,6 +2,7 @@ import { render } from "preact";
 import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { isLive, STATES } from "../../words.ts";
 import { call, type Output } from "./core/call.ts";
+import { keepFocus } from "./core/focus.ts";
 import { type Live, refresh, useAction, useLive } from "./core/live.ts";
 import { href, type Route, useRoute } from "./core/route.ts";
 import { InboxPage } from "./inbox.tsx";
@@ -40,7 +41,7 @@ function App() {
       <header class="top">
         <a class="brand" href="#/">
           <img src="/icon.svg" alt="" />
-          <span>Pawl</span>
+          <span class="word">Pawl</span>
         </a>
         <nav aria-label="Sections">
           {Object.entries(SECTIONS).map(([name, title]) => (
@@ -54,10 +55,13 @@ function App() {
             </a>
           ))}
         </nav>
+        <span class="unseen" role="status">
+          {waiting > 0 && `${waiting} in the inbox`}
+        </span>
         {(home.data || home.error) && (
           <span class="link end" role="status">
             <span class={`dot ${home.error ? "bad" : "good"}`} />
-            <span>{home.error ? "Stale" : "Live"}</span>
+            <span class="word">{home.error ? "Stale" : "Live"}</span>
           </span>
         )}
       </header>
@@ -116,4 +120,5 @@ function Banner({ home: { data, error } }: { home: Live<Home> }) {
 }
 
 document.addEventListener("visibilitychange", refresh);
+keepFocus();
 render(<App />, document.body);

@@ -10,7 +10,15 @@ import { Output, Prose } from "../parts/text.tsx";
 type Link = (query: Query) => string;
 
 /** Why the iteration is, or is not, believed done. */
-export function Checks({ iteration, link }: { iteration: IterationRecord; link: Link }) {
+export function Checks({
+  iteration,
+  repeatOf,
+  link,
+}: {
+  iteration: IterationRecord;
+  repeatOf: number | null;
+  link: Link;
+}) {
   const { outcome, reason, repeat, gates, recheck, verdict, replan, flags, tamper } = iteration;
   // The verifier's own gates are in its verdict, with their evidence.
   const ran = verdict ? gates.filter(({ kind }) => kind !== "agent-check" && kind !== "verifier-approves") : gates;
@@ -22,7 +30,13 @@ export function Checks({ iteration, link }: { iteration: IterationRecord; link: 
           <Prose text={reason} />
         </Note>
       )}
-      {repeat && <Note tone="warn">This attempt repeats an earlier one.</Note>}
+      {repeat && (
+        <Note tone="warn">
+          This attempt repeats{" "}
+          {repeatOf ? <a href={link({ n: repeatOf, tab: "diff" })}>iteration {repeatOf}</a> : "an earlier one"}: the
+          same change, and the same gates fail.
+        </Note>
+      )}
       {replan && (
         <Part title="Revised approach">
           <div class="item">
@@ -90,7 +104,7 @@ function Gates({ title, results }: { title: string; results: GateResult[] }) {
             <strong>{gateName(gate)}</strong>
             {!gate.required && <Tag>Optional</Tag>}
             {gate.heldOut && <Tag>Held out</Tag>}
-            <span class="muted">{oneLine(gate.reason ?? "", 300)}</span>
+            <span class="muted">{gate.reason !== `exited ${gate.exitCode}` && oneLine(gate.reason ?? "", 300)}</span>
             <small class="end mono">
               {gate.exitCode === null ? "no exit code" : `exit ${gate.exitCode}`} · {formatDuration(gate.durationMs)}
             </small>

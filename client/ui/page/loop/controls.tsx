@@ -24,7 +24,9 @@ export function Controls({ loop }: { loop: Loop }) {
 
   return (
     <>
-      {pausing && <small role="status">It pauses when this iteration has ended.</small>}
+      <small role="status" class="inline">
+        {pausing && "It pauses when running work has ended."}
+      </small>
       {stopReason !== "verified" && stopReason !== "user_cancelled" && (
         <button type="button" class="primary" onClick={() => setDialog("steer")}>
           {stopReason ? "Steer and continue" : "Steer"}
@@ -98,10 +100,10 @@ function Steer({ loop, onClose }: { loop: Loop; onClose(): void }) {
 
 export function PendingEdits({ edits }: { edits: Edit[] }) {
   return (
-    <>
+    <div role="status" class="inline">
       {edits.map(({ note, goal, gates, budget = {} }, at) => (
         <Note key={at} tone="warn">
-          <strong>Pending edit</strong> <span class="muted">It applies when this iteration has ended.</span>
+          <strong>Pending edit.</strong> <span class="muted">It applies when this iteration has ended.</span>
           <Facts
             of={{
               Note: note && <Prose text={note} />,
@@ -114,6 +116,6 @@ export function PendingEdits({ edits }: { edits: Edit[] }) {
           />
         </Note>
       ))}
-    </>
+    </div>
   );
 }

@@ -60,7 +60,7 @@ export function IterationPanel({ loop, outline, query, revision }: PanelProps) {
             <Loaded from={iteration}>
               {(found) => {
                 if (!found) return null;
-                if (tab === "checks") return <Checks iteration={found} link={link} />;
+                if (tab === "checks") return <Checks iteration={found} repeatOf={outline.repeatOf} link={link} />;
                 if (tab === "diff")
                   return <Change loop={loop} iteration={found} query={query} link={link} revision={revision} />;
                 return found.brief ? <Output text={found.brief} /> : <p class="muted">No maker has been briefed.</p>;

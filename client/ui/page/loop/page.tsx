@@ -7,9 +7,9 @@ import { useLive, useReading } from "../core/live.ts";
 import { href, pageOf, type Route } from "../core/route.ts";
 import type { Home } from "../main.tsx";
 import { SpendChart } from "../parts/chart.tsx";
-import { Decision } from "../parts/decision.tsx";
 import { Empty, Heading, Loaded } from "../parts/frames.tsx";
 import { Gauge } from "../parts/meters.tsx";
+import { Split } from "../parts/split.tsx";
 import { Controls, PendingEdits } from "./controls.tsx";
 import { IterationPanel } from "./iteration.tsx";
 import { Goal, Reason, Whereabouts } from "./summary.tsx";
@@ -50,11 +50,7 @@ function LoopView({ id, query, home, revision }: PageProps & { revision: string 
             <Controls loop={loop} />
           </Heading>
           <Whereabouts loop={loop} home={home} />
-          {loop.waitingFor ? (
-            <Decision key={loop.waitingFor.id} id={id} request={loop.waitingFor} />
-          ) : (
-            <Reason loop={loop} />
-          )}
+          <Reason loop={loop} />
           <PendingEdits edits={loop.pendingEdits} />
           <div class="summary">
             <Goal terms={loop.terms} notices={loop.notices} />
@@ -73,10 +69,12 @@ function LoopView({ id, query, home, revision }: PageProps & { revision: string 
           <Loaded from={outline}>
             {() =>
               shown ? (
-                <div class="split">
-                  <Timeline loop={loop} iterations={iterations} shown={shown.n} tab={query.tab} />
+                <Split
+                  label="Iterations"
+                  rail={<Timeline loop={loop} iterations={iterations} shown={shown.n} tab={query.tab} />}
+                >
                   <IterationPanel key={shown.n} loop={loop} outline={shown} query={query} revision={revision} />
-                </div>
+                </Split>
               ) : (
                 <Empty title="No iteration yet">
                   {loop.status !== "stopped" && "The first appears here as it starts."}

@@ -2,6 +2,7 @@ import { gateName, type Terms } from "../../../../domain/spec.ts";
 import { oneLine } from "../../../../domain/text.ts";
 import { agentText, gateText } from "../../../words.ts";
 import type { Home } from "../main.tsx";
+import { Decision } from "../parts/decision.tsx";
 import { tell } from "../parts/events.tsx";
 import { Facts, Note } from "../parts/frames.tsx";
 import { toneOf } from "../parts/state.tsx";
@@ -23,8 +24,10 @@ export function Whereabouts({ loop, home }: { loop: Loop; home: Home | undefined
   );
 }
 
-/** What it is doing, or why it is not. */
-export function Reason({ loop: { status, stopReason, reason, doing, pullRequestUrl: url } }: { loop: Loop }) {
+/** What it asks, what it is doing, or why it is not. */
+export function Reason({ loop }: { loop: Loop }) {
+  const { id, status, stopReason, reason, doing, waitingFor, pullRequestUrl: url } = loop;
+  if (waitingFor) return <Decision key={waitingFor.id} id={id} request={waitingFor} />;
   if (status === "running" && doing) {
     return (
       <Note tone="busy">

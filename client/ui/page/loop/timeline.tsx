@@ -37,8 +37,8 @@ export function Timeline({ loop, iterations, shown, tab }: TimelineProps) {
       });
 
   return (
-    <nav class="card rail" aria-label="Iterations">
-      {listed.map(({ n, outcome, costUsd, reason, repeat, replanned, flagged }) => (
+    <>
+      {listed.map(({ n, outcome, costUsd, reason, repeat, repeatOf, replanned, flagged }) => (
         <Fragment key={n}>
           {after(n)}
           <a href={href(["loops", loop.id], { n: outcome ? n : undefined, tab })} aria-current={n === shown}>
@@ -50,8 +50,7 @@ export function Timeline({ loop, iterations, shown, tab }: TimelineProps) {
             {reason && <small class="clamp">{oneLine(reason, 300)}</small>}
             {(repeat || replanned || flagged) && (
               <span class="row">
-                {" "}
-                {repeat && <Tag tone="warn">Repeat</Tag>}
+                {repeat && <Tag tone="warn">Repeat{repeatOf && ` of ${repeatOf}`}</Tag>}
                 {replanned && <Tag tone="busy">Replanned</Tag>}
                 {flagged && <Tag tone="warn">Tamper flags</Tag>}
               </span>
@@ -66,6 +65,6 @@ export function Timeline({ loop, iterations, shown, tab }: TimelineProps) {
       ) : (
         after(0)
       )}
-    </nav>
+    </>
   );
 }

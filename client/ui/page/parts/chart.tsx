@@ -3,6 +3,7 @@ import uPlot from "uplot";
 import { formatUsd } from "../../../../domain/money.ts";
 
 const HEIGHT = 136;
+const TOLD_VALUES = 30;
 const FONT = "11px Inter, system-ui, sans-serif";
 const WHOLE_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000];
 
@@ -54,9 +55,18 @@ export function SpendChart(props: ChartProps) {
         <span class="key end busy">{at in usd ? formatUsd(usd[at] ?? 0) : "Spend"}</span>
         {failing && <span class="key bad">{at in failing ? `${failing[at] ?? "–"} failing` : "Failing gates"}</span>}
       </figcaption>
-      <div ref={box} role="img" aria-label={`${title}: spend${failing ? " and failing gates" : ""}`} />
+      <div ref={box} role="img" aria-label={inWords(props)} />
     </figure>
   );
+}
+
+/** The latest of the chart's values, for a reader who cannot see it. */
+function inWords({ x, nameOf, usd, failing }: ChartProps): string {
+  const told = x.flatMap((each, at) => {
+    const [spent = 0, red] = [usd[at], failing?.[at]];
+    return spent || red ? `${nameOf(each)}: ${formatUsd(spent)}${red ? `, ${red} failing` : ""}` : [];
+  });
+  return told.slice(-TOLD_VALUES).join("; ") || "Nothing spent";
 }
 
 function optionsFor(element: HTMLElement, { nameOf, failing }: ChartProps, onPoint: (at: number | null) => void) {

@@ -4,14 +4,14 @@ import { call } from "../core/call.ts";
 import { useAction } from "../core/live.ts";
 import { Do } from "./buttons.tsx";
 import { DiffView } from "./diff.tsx";
-import { Problem } from "./frames.tsx";
+import { type Children, Problem } from "./frames.tsx";
 import { Tag, wordsOf } from "./state.tsx";
 import { Prose } from "./text.tsx";
 
 const ANSWERED_IN_WORDS: DecisionRequest["kind"][] = ["blocked", "clarify"];
 
 /** The answer names the request on show, so it cannot land on one that came since. Key it by that request. */
-export function Decision({ id, request }: { id: string; request: DecisionRequest }) {
+export function Decision({ id, request, children }: Children & { id: string; request: DecisionRequest }) {
   const { kind, summary, hits, choices, diff } = request;
   const [note, setNote] = useState("");
   const action = useAction();
@@ -26,6 +26,7 @@ export function Decision({ id, request }: { id: string; request: DecisionRequest
         {request.sha && <code class="muted">{request.sha.slice(0, 7)}</code>}
       </h2>
       <Prose text={summary} />
+      {children}
       {diff && (
         <div class="scrolls">
           <DiffView text={diff} marks={hits.map(({ path, rule }) => ({ path, label: wordsOf(rule) }))} />

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Place } from "../../../../domain/answers/citations.ts";
 import { plural } from "../../../../domain/text.ts";
+import { focusOn } from "../core/focus.ts";
 import { type PatchFile, readPatch, revealed } from "../core/patch.ts";
 import { Note } from "./frames.tsx";
 import { Tag } from "./state.tsx";
@@ -61,7 +62,10 @@ function FileView({ file, labels, cited, fits }: { file: PatchFile; labels: stri
   const [open, setOpen] = useState(fits || cited !== undefined);
   const box = useRef<HTMLDetailsElement>(null);
   useEffect(() => {
-    if (cited) (box.current?.querySelector(".cited") ?? box.current)?.scrollIntoView({ block: "center" });
+    const place = cited && (box.current?.querySelector<HTMLElement>(".cited") ?? box.current);
+    if (!place) return;
+    place.scrollIntoView({ block: "center" });
+    focusOn(place);
   }, [cited?.path, cited?.first]);
   const remarks = file.remarks.map((remark) => revealed(remark.replace(/ mode 100644$/, "")));
 

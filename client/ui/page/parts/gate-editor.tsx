@@ -1,3 +1,4 @@
+import { useRef } from "preact/hooks";
 import type { Gate } from "../../../../domain/spec.ts";
 import { gateText } from "../../../words.ts";
 
@@ -35,8 +36,14 @@ export function gatesOf(rows: GateRow[]) {
 }
 
 export function GateEditor({ rows, onChange }: { rows: GateRow[]; onChange(rows: GateRow[]): void }) {
+  const box = useRef<HTMLFieldSetElement>(null);
+  function add() {
+    onChange([...rows, BLANK_GATE]);
+    // The new row is above the button, where Tab would not find it.
+    requestAnimationFrame(() => box.current?.querySelector<HTMLElement>(".gate-row:last-of-type select")?.focus());
+  }
   return (
-    <fieldset>
+    <fieldset ref={box}>
       <legend>Gates</legend>
       {rows.map((row, at) => {
         const change = (part: Partial<GateRow>) => onChange(rows.with(at, { ...row, ...part }));
@@ -83,7 +90,7 @@ export function GateEditor({ rows, onChange }: { rows: GateRow[]; onChange(rows:
         );
       })}
       <p class="row">
-        <button type="button" onClick={() => onChange([...rows, BLANK_GATE])}>
+        <button type="button" onClick={add}>
           Add a gate
         </button>
         <small>The verifier's approval is always required too.</small>

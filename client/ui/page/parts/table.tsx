@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { oneLine } from "../../../../domain/text.ts";
 import type { LoopSummary, PlanSummary } from "../../../index.ts";
 import { pageOf } from "../core/route.ts";
+import { Message } from "./text.tsx";
 
 /** A column after the first: its width, and what a row shows in it. */
 type Column<Row> = [width: "small" | "medium" | "optional" | "large", cell: (row: Row) => ComponentChildren];
@@ -42,8 +43,16 @@ export function Table<Row>({ rows, name, lead, columns }: TableProps<Row>) {
           return (
             <tr key={key} class={waits ? "waits" : ""}>
               <td class="lead">
-                {link ? <a href={link}>{first}</a> : <span>{first}</span>}
-                <small title={second}>{second}</small>
+                {link ? (
+                  <a href={link} title={first}>
+                    {first}
+                  </a>
+                ) : (
+                  <span title={first}>{first}</span>
+                )}
+                <small title={second}>
+                  <Message text={second} />
+                </small>
               </td>
               {rest.map(([heading, [width, cell]]) => (
                 <td key={heading} class={width}>

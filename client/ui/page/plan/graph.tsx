@@ -3,7 +3,7 @@ import { toneOf, wordsOf } from "../parts/state.tsx";
 import type { Plan } from "./page.tsx";
 
 const NODE = { width: 204, height: 54 };
-const GAP = { x: 48, y: 14 };
+const GAP = { x: 48, y: 20 };
 
 const corner = ({ column, row }: Plan["tasks"][number]) => ({
   x: column * (NODE.width + GAP.x),
@@ -19,8 +19,8 @@ export function Graph({ tasks, onPick }: { tasks: Plan["tasks"]; onPick(id: stri
     task.after.map((other) => {
       const [from, to] = [corners.get(other) ?? corner(task), corner(task)];
       const [start, middle] = [from.x + NODE.width, NODE.height / 2];
-      // An edge that passes a column runs in the gap between two rows, so that no task hides it.
-      const lane = from.y + (to.y > from.y || from.y === 0 ? NODE.height + GAP.y / 2 : -GAP.y / 2);
+      // An edge that passes a column runs in the gap below its row, so that no task hides it. Neighbours keep apart there.
+      const lane = from.y + NODE.height + (GAP.y / 4) * (1 + ((from.x / (NODE.width + GAP.x)) % 3));
       const bend = (x: number, y: number, toY: number) =>
         `C${x + GAP.x / 2} ${y} ${x + GAP.x / 2} ${toY} ${x + GAP.x} ${toY}`;
       const route =

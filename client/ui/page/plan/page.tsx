@@ -1,19 +1,18 @@
 import { useState } from "preact/hooks";
 import { formatUsd } from "../../../../domain/money.ts";
-import { oneLine } from "../../../../domain/text.ts";
 import { call, type Output } from "../core/call.ts";
 import { useLive } from "../core/live.ts";
-import { href, pageOf } from "../core/route.ts";
+import { href } from "../core/route.ts";
+import { AlsoWaiting } from "../inbox.tsx";
 import { Controls } from "../loop/controls.tsx";
 import type { PageProps } from "../loop/page.tsx";
 import { Goal, Reason, Whereabouts } from "../loop/summary.tsx";
-import { Decision } from "../parts/decision.tsx";
 import { Events } from "../parts/events.tsx";
 import { Field, Form } from "../parts/form.tsx";
-import { Empty, Heading, Loaded, Note } from "../parts/frames.tsx";
+import { Empty, Heading, Loaded } from "../parts/frames.tsx";
 import { Gauge } from "../parts/meters.tsx";
-import { Tag } from "../parts/state.tsx";
 import { Graph } from "./graph.tsx";
+import { MergeQueue } from "./merge-queue.tsx";
 import { AddTask, EditTask } from "./task-form.tsx";
 import { Tasks } from "./tasks.tsx";
 
@@ -30,7 +29,6 @@ function PlanView({ id, home, revision }: PageProps & { revision: string }) {
   const [form, setForm] = useState<{ task?: string } | null>(null);
   const [history, setHistory] = useState(false);
   const edit = (task: string) => setForm({ task });
-  const asking = home?.inbox.filter(({ parentId }) => parentId === id) ?? [];
 
   return (
     <Loaded from={{ data, error: row.error ?? graph.error }}>
@@ -48,16 +46,8 @@ function PlanView({ id, home, revision }: PageProps & { revision: string }) {
             <Controls loop={loop} />
           </Heading>
           <Whereabouts loop={loop} home={home} />
-          {loop.waitingFor ? (
-            <Decision key={loop.waitingFor.id} id={id} request={loop.waitingFor} />
-          ) : (
-            (plan.status !== "running" || plan.tasks.length === 0) && <Reason loop={loop} />
-          )}
-          {asking.map((item) => (
-            <Note key={item.id} tone="warn">
-              <a href={href(["inbox"], { id: item.id })}>{oneLine(item.name, 200)}</a> waits for you.
-            </Note>
-          ))}
+          {(loop.waitingFor || plan.status !== "running" || plan.tasks.length === 0) && <Reason loop={loop} />}
+          <AlsoWaiting items={home?.inbox.filter(({ parentId }) => parentId === id) ?? []} />
           <div class="summary">
             <Goal terms={loop.terms} notices={loop.notices} />
             <section class="card stack">
@@ -73,25 +63,31 @@ function PlanView({ id, home, revision }: PageProps & { revision: string }) {
           </div>
           <div class="toolbar">
             <h2>Tasks</h2>
-            <Form
-              key={plan.maxParallel}
-              submit="Set"
-              look="ordinary"
-              send={({ maxParallel }) => call("editPlan", { id, edit: { maxParallel } })}
-            >
-              <Field name="maxParallel" label="Run at once" initial={plan.maxParallel} required />
-            </Form>
-            <button type="button" onClick={() => setForm({})}>
-              Add a task
-            </button>
+            {plan.status !== "cancelled" && (
+              <>
+                <Form
+                  key={plan.maxParallel}
+                  submit="Set"
+                  look="ordinary"
+                  send={({ maxParallel }) => call("editPlan", { id, edit: { maxParallel } })}
+                >
+                  <Field name="maxParallel" label="Run at once" initial={plan.maxParallel} required />
+                </Form>
+                <button type="button" onClick={() => setForm({})}>
+                  Add a task
+                </button>
+              </>
+            )}
           </div>
           {plan.tasks.length > 0 ? (
             <>
               <Graph tasks={plan.tasks} onPick={edit} />
-              <Tasks id={id} tasks={plan.tasks} onEdit={edit} />
+              <Tasks id={id} tasks={plan.tasks} fixed={plan.status === "cancelled"} onEdit={edit} />
             </>
           ) : (
-            <Empty title="No tasks yet">They appear when the planner has split the goal.</Empty>
+            <Empty title="No tasks">
+              {loop.status !== "stopped" && "They appear when the planner has split the goal."}
+            </Empty>
           )}
           <details class="card panel" onToggle={({ currentTarget }) => setHistory(currentTarget.open)}>
             <summary>
@@ -108,32 +104,5 @@ function PlanView({ id, home, revision }: PageProps & { revision: string }) {
         </>
       )}
     </Loaded>
-  );
-}
-
-function MergeQueue({ plan: { mergeQueue, finalLoopId } }: { plan: Plan }) {
-  return (
-    <section class="card stack" aria-label="Merge queue">
-      <h2>Merge queue</h2>
-      {mergeQueue.length === 0 && <p class="muted">Empty. A verified task waits here to be merged and gated again.</p>}
-      <ol class="queue">
-        {mergeQueue.map(({ task, loopId, conflicts }) => (
-          <li key={task}>
-            <span class="row">
-              <code>{task}</code>
-              {conflicts.length > 0 && <Tag tone="warn">Conflict in {oneLine(conflicts.join(", "), 80)}</Tag>}
-              {loopId ? (
-                <a class="end" href={pageOf({ kind: "loop", id: loopId })}>
-                  Merging
-                </a>
-              ) : (
-                <span class="end muted">Queued</span>
-              )}
-            </span>
-          </li>
-        ))}
-      </ol>
-      {finalLoopId && <a href={pageOf({ kind: "loop", id: finalLoopId })}>The judgement of the whole change</a>}
-    </section>
   );
 }

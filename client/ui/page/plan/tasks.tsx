@@ -11,8 +11,16 @@ import type { Plan } from "./page.tsx";
 
 type Task = Plan["tasks"][number];
 
+interface TasksProps {
+  id: string;
+  tasks: Task[];
+  /** A cancelled plan takes no edits. */
+  fixed: boolean;
+  onEdit(task: string): void;
+}
+
 /** In the order in which ready tasks start: by priority, then by plan order. */
-export function Tasks({ id, tasks, onEdit }: { id: string; tasks: Task[]; onEdit(task: string): void }) {
+export function Tasks({ id, tasks, fixed, onEdit }: TasksProps) {
   const action = useAction();
   const rows = tasks.toSorted((a, b) => a.priority - b.priority);
   const pending = rows.filter(({ status }) => status === "pending");
@@ -62,7 +70,7 @@ export function Tasks({ id, tasks, onEdit }: { id: string; tasks: Task[]; onEdit
           Status: ["medium", ({ status }) => <State of={status} />],
           Priority: ["small", ({ priority }) => `P${priority}`],
           Spend: ["small", ({ costUsd }) => formatUsd(costUsd)],
-          Change: ["large", changes],
+          ...(!fixed && { Change: ["large", changes] }),
         }}
       />
     </>

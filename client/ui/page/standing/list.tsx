@@ -8,6 +8,8 @@ import { Table } from "../parts/table.tsx";
 import { Message, repoName } from "../parts/text.tsx";
 import { When } from "../parts/time.tsx";
 
+const TICK_TEXT = { empty: "nothing new", report: "found items", action: "started work", failed: "failed" };
+
 export function useStandings() {
   return useLive("standings", {}, { everyMs: 2000 });
 }
@@ -16,7 +18,8 @@ export function LastTick({ tick }: { tick: TickSummary | null }) {
   if (!tick) return <span class="muted">None yet</span>;
   return (
     <>
-      <When at={tick.at} /> <span class={tick.error ? "bad" : "muted"}>({tick.kind ?? "running"})</span>
+      <When at={tick.at} />{" "}
+      <span class={tick.error ? "bad" : "muted"}>· {tick.kind ? TICK_TEXT[tick.kind] : "running"}</span>
     </>
   );
 }
@@ -50,8 +53,8 @@ export function StandingsPage() {
               }}
               columns={{
                 State: ["small", ({ status }) => <State of={status} />],
-                Level: ["medium", ({ autonomy }) => <Tag>{wordsOf(autonomy)}</Tag>],
-                "Last tick": ["medium", ({ lastTick }) => <LastTick tick={lastTick} />],
+                Level: ["small", ({ autonomy }) => <Tag>{wordsOf(autonomy)}</Tag>],
+                "Last tick": ["large", ({ lastTick }) => <LastTick tick={lastTick} />],
                 "Next tick": ["optional", ({ nextTickAt }) => nextTickAt && <When at={nextTickAt} />],
                 Today: ["medium", ({ todayUsd, dailyBudgetUsd }) => <Spend usd={todayUsd} cap={dailyBudgetUsd} />],
               }}

@@ -1,17 +1,17 @@
 import { formatUsd } from "../../../../domain/money.ts";
-import type { Readiness, StandingItem, StandingRecord } from "../../../../domain/standing/record.ts";
+import type { Readiness, StandingRecord } from "../../../../domain/standing/record.ts";
 import { DAY_MS } from "../../../../domain/time.ts";
 import { call } from "../core/call.ts";
 import { useAction, useLive } from "../core/live.ts";
-import { href, pageOf } from "../core/route.ts";
+import { href } from "../core/route.ts";
 import { Do } from "../parts/buttons.tsx";
 import { SpendChart } from "../parts/chart.tsx";
 import { Empty, Facts, Heading, Loaded, Problem } from "../parts/frames.tsx";
 import { Gauge } from "../parts/meters.tsx";
-import { State, Tag, wordsOf } from "../parts/state.tsx";
-import { Table } from "../parts/table.tsx";
-import { Message, Outside, repoName } from "../parts/text.tsx";
+import { Tag, wordsOf } from "../parts/state.tsx";
+import { Message, repoName } from "../parts/text.tsx";
 import { When } from "../parts/time.tsx";
+import { Items } from "./items.tsx";
 import { LastTick, useStandings } from "./list.tsx";
 
 const SHOWN_DAYS = 30;
@@ -99,54 +99,5 @@ function SpendByDay({ spent }: { spent: StandingRecord["spendByDay"] }) {
         usd={days.map((day) => usdOn.get(day) ?? 0)}
       />
     </section>
-  );
-}
-
-function Items({ id, items }: { id: string; items: StandingItem[] }) {
-  const action = useAction();
-  const needsPerson = ({ state }: StandingItem) => state === "escalated";
-  return (
-    <>
-      <Problem text={action.problem} />
-      <Table
-        rows={items.toSorted((a, b) => Number(needsPerson(b)) - Number(needsPerson(a)))}
-        name="Item"
-        lead={(item) => ({
-          key: item.key,
-          title: item.key,
-          detail: item.reason ?? item.goal,
-          waits: needsPerson(item),
-        })}
-        columns={{
-          State: ["medium", ({ state }) => <State of={state} />],
-          Attempts: [
-            "medium",
-            ({ attempts }) => (
-              <span class="row">
-                {attempts.map(({ loopId, stopReason }, at) => (
-                  <a key={loopId} href={pageOf({ kind: "loop", id: loopId })} title={wordsOf(stopReason ?? "running")}>
-                    #{at + 1}
-                  </a>
-                ))}
-              </span>
-            ),
-          ],
-          Found: ["small", ({ foundAt }) => <When at={foundAt} />],
-          More: [
-            "medium",
-            ({ key, url, state }) => (
-              <span class="row">
-                <Outside url={url}>Source</Outside>
-                {(state === "escalated" || state === "dismissed") && (
-                  <Do action={action} class="plain" label={`Retry ${key}`} work={() => call("retryItem", { id, key })}>
-                    Retry
-                  </Do>
-                )}
-              </span>
-            ),
-          ],
-        }}
-      />
-    </>
   );
 }
