@@ -9,6 +9,7 @@ import { openStore } from "../infra/store/store.ts";
 import { ruleOnReport } from "./gates/reports.ts";
 import { runGates } from "./gates/run.ts";
 import { type Machine, redactorFor } from "./host.ts";
+import { UnapprovedInstall } from "./workspace/install-approval.ts";
 import { StageError } from "./workspace/stages.ts";
 import { Workspaces } from "./workspace/workspace.ts";
 
@@ -59,8 +60,8 @@ export async function dryRun(
       },
     });
   } catch (error) {
-    if (!(error instanceof StageError)) throw error;
-    result.failure = { reason: error.message, output: error.result.output };
+    if (!(error instanceof StageError || error instanceof UnapprovedInstall)) throw error;
+    result.failure = { reason: error.message, output: error instanceof StageError ? error.result.output : "" };
   } finally {
     await workspaces.closeAll();
     await machine.kinds[terms.devbox.kind].destroyAll((id) => id === loopId);

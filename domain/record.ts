@@ -127,6 +127,7 @@ export interface DecisionRequest {
     | "policy"
     | "blocked"
     | "adopt-gates"
+    | "install"
     | "credential"
     | "branch-moved"
     | "push"
@@ -145,12 +146,12 @@ export interface DecisionRequest {
 }
 
 export interface PolicyHit {
-  rule: "denylist" | "secret-file" | "ci-workflow" | "max-files" | "known-secret";
-  /** Null for `max-files`. */
+  rule: "denylist" | "secret-file" | "ci-workflow" | "max-files" | "install-env";
+  /** Null for `max-files` and `install-env`. */
   path: string | null;
   /** The matching rule, in words. */
   detail: string;
-  /** Set where an approval covers only this content. */
+  /** Set where an approval covers only this content: the id of a git blob or tree. */
   blob?: string;
 }
 

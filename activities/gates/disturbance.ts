@@ -27,7 +27,7 @@ const RESTORE = `${OWN_INDEX}\ngit checkout-index -f -a`;
 export async function undoDisturbance(box: Box, tree: Tree, guarded: string[]): Promise<Flag[]> {
   const watched = [...new Set([...guarded, ...tamperPaths([...tree.paths])])];
   const lists: string[][] = [[]];
-  for (const path of (await inBox(box, SURVEY, { stdin: listing(tree, watched) })).split("\0")) {
+  for (const path of (await inBox(box, SURVEY, { stdin: await tree.listing(watched) })).split("\0")) {
     if (path === "") lists.push([]);
     else lists.at(-1)?.push(path);
   }
@@ -35,7 +35,7 @@ export async function undoDisturbance(box: Box, tree: Tree, guarded: string[]): 
 
   const isGuarded = new Set(guarded);
   const restored = changed.filter((path) => isGuarded.has(path));
-  if (restored.length > 0) await inBox(box, RESTORE, { stdin: listing(tree, restored) });
+  if (restored.length > 0) await inBox(box, RESTORE, { stdin: await tree.listing(restored) });
   const findings: [string, string[]][] = [
     ["changed pinned files, which were put back", restored],
     ["changed tests or their settings", changed.filter((path) => !isGuarded.has(path))],
@@ -63,13 +63,4 @@ async function sinceCheckout(box: Box, paths: string[]): Promise<string[]> {
     "-print0",
   ]);
   return found.split("\0").slice(0, -1);
-}
-
-function listing({ entries }: Tree, paths: string[]): string {
-  return paths
-    .flatMap((path) => {
-      const entry = entries.get(path);
-      return entry ? `${entry.mode} ${entry.blob}\t${path}\0` : [];
-    })
-    .join("");
 }

@@ -3,7 +3,7 @@ import { globMatcher } from "../../domain/change/policy.ts";
 import { shortHash } from "../../domain/hash.ts";
 import type { Flag } from "../../domain/record.ts";
 import { isCommandGate } from "../../domain/spec.ts";
-import { commitEdits, type Edit, writeBlob } from "../git/trees.ts";
+import { commitWithFilesOf } from "../git/trees.ts";
 import { answers } from "../steps/questions.ts";
 import type { Step } from "../steps/step.ts";
 
@@ -65,12 +65,6 @@ export async function pinnedCommit(
   const overrides = await planPinning({ pins, pinnedGlobs, changedPaths: patches.map(({ path }) => path), base, head });
   if (overrides.length === 0) return null;
 
-  const edits: Edit[] = [];
-  for (const override of overrides) {
-    const { path } = override;
-    if ("restore" in override) edits.push([path, base.entries.get(path)]);
-    else edits.push([path, { mode: "100644", blob: await writeBlob(repository.mirror, override.content) }]);
-  }
   const flags: Flag[] = overrides
     .slice(0, MAX_PINNED_FLAGS)
     .map(({ path, why }) => ({ kind: "pinned", path, detail: why }));
@@ -81,5 +75,12 @@ export async function pinnedCommit(
       detail: `${overrides.length - flags.length} more pinned paths were put back.`,
     });
   }
-  return { sha: await commitEdits(repository.mirror, sha, edits, "Pinned for grading"), flags };
+  const pinned = await commitWithFilesOf(repository.mirror, {
+    parent: sha,
+    source: definitions.sha,
+    paths: overrides.map(({ path }) => path),
+    contents: new Map(overrides.flatMap((one) => ("content" in one ? [[one.path, one.content]] : []))),
+    message: "Pinned for grading",
+  });
+  return { sha: pinned, flags };
 }

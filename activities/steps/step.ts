@@ -12,6 +12,7 @@ import { readSettings } from "../../infra/settings.ts";
 import type { Store } from "../../infra/store/store.ts";
 import { type Host, loopRedactor, redactorFor } from "../host.ts";
 import { takeOver } from "../moving.ts";
+import { askToInstall, UnapprovedInstall } from "../workspace/install-approval.ts";
 import type { Run } from "../workspace/stages.ts";
 import type { Workspace, Workspaces } from "../workspace/workspace.ts";
 import { COMMIT_LOST, holdsGradedCommit } from "./branch.ts";
@@ -116,7 +117,7 @@ export class Steps {
       step = await this.begin(phase, input, stop);
       const grades = phase === null || phase === "gates" || phase === "verify";
       if (grades && !(await holdsGradedCommit(step))) return { outcome: "error", reason: COMMIT_LOST };
-      const result = await body(step, input);
+      const result = await orQuestion(step, body(step, input));
       await chargeTime(step);
       return step.redactor.json(result);
     } catch (error) {
@@ -177,4 +178,11 @@ export class Steps {
       await meter.charge({ id, model: null, microUsd, ...tokens, estimated: false, basis: "compute" });
     };
   }
+}
+
+/** Any step that grades may come upon an `install` that a person must approve first. */
+function orQuestion<Value>(step: Step, result: Promise<Stepped<Value>>): Promise<Stepped<Value>> {
+  return result.catch((error) =>
+    error instanceof UnapprovedInstall ? askToInstall(step, error) : Promise.reject(error),
+  );
 }

@@ -36,13 +36,13 @@ export class Graders {
     run: Run,
     use: (box: Box) => Promise<Result>,
   ): Promise<Result> {
-    const { devbox, env, repository } = this.source;
+    const { devbox, repository } = this.source;
     const strict = user !== "replanner";
     const snapshot = await (strict ? this.snapshots.for(sha, run) : this.snapshots.nearest(sha, run));
     const { box, has, checkedOut } = await this.take(strict ? user : "verifier", snapshot, run);
     try {
       if (checkedOut !== sha) await checkOut(repository.mirror, box, sha, has);
-      await (strict ? runStage(box, "setup", devbox, env, run) : trySetup(box, devbox, env, run));
+      await (strict ? runStage(box, "setup", devbox, run) : trySetup(box, devbox, run));
       return await use(box);
     } finally {
       this.used.push(box);

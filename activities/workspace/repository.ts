@@ -92,7 +92,7 @@ export class Repository {
     return this.trees.get(sha, async () =>
       sha === baseSha
         ? readTree(mirror, sha)
-        : patchTree(mirror, await this.tree(baseSha), (await this.diff(baseSha, sha)).patches),
+        : patchTree(mirror, sha, await this.tree(baseSha), (await this.diff(baseSha, sha)).patches),
     );
   }
 

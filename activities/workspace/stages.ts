@@ -1,6 +1,5 @@
 import type { Redactor } from "../../domain/redact.ts";
 import type { DevBoxSpec } from "../../domain/spec.ts";
-import type { Env } from "../../infra/paths.ts";
 import type { Box } from "../devbox/box.ts";
 import { exclude, inBox, patternFor, untrackedPaths } from "../git/checkout.ts";
 import { type CommandResult, runCommand } from "./command.ts";
@@ -27,32 +26,23 @@ export class StageError extends Error {
   }
 }
 
-function installVariables(devbox: DevBoxSpec, env: Env): Record<string, string> {
-  return Object.fromEntries(devbox.installEnv.map((name) => [name, env[name] ?? ""]));
-}
-
 /** Runs the stage, if the loop has one. Throws StageError when it fails. */
 export async function runStage(
   box: Box,
   stage: "install" | "setup",
   devbox: DevBoxSpec,
-  env: Env,
-  run: Run,
+  { signal, redactor }: Run,
+  env?: Record<string, string>,
 ): Promise<void> {
   const command = devbox[stage];
   if (!command) return;
-  const result = await runCommand(box, command, {
-    signal: run.signal,
-    redactor: run.redactor,
-    timeoutMs: STAGE_TIMEOUT_MS,
-    env: stage === "install" ? installVariables(devbox, env) : undefined,
-  });
+  const result = await runCommand(box, command, { signal, redactor, env, timeoutMs: STAGE_TIMEOUT_MS });
   if (result.failure) throw new StageError(stage, result);
 }
 
 /** A base that does not build may be the very thing to fix, and `setup` runs again on every graded commit. */
-export async function trySetup(box: Box, devbox: DevBoxSpec, env: Env, run: Run): Promise<void> {
-  await runStage(box, "setup", devbox, env, run).catch((error) => {
+export async function trySetup(box: Box, devbox: DevBoxSpec, run: Run): Promise<void> {
+  await runStage(box, "setup", devbox, run).catch((error) => {
     if (!(error instanceof StageError)) throw error;
   });
 }

@@ -46,7 +46,7 @@ export class Workspaces {
     ]);
     if (makerBox || sha || terms.devbox.container) return;
     this.get(loopId, terms).then(
-      ({ maker }) => maker.openAhead(redactorFor(host, terms.devbox)),
+      ({ maker }) => maker.openAhead(),
       () => {},
     );
   }
@@ -79,11 +79,11 @@ export class Workspaces {
       Repository.open(host, loopId, terms, onPushFailure, opening.signal),
       kind.prepare(devbox, [terms.maker.engine, terms.verifier.engine]),
     ]);
-    const source = { loopId, kind, devbox, env: host.env, image, repository };
+    const source = { loopId, kind, devbox, env: host.env, store: host.store, image, repository };
     const snapshots = new Snapshots(source);
     return {
       repository,
-      maker: new MakerBox(source, snapshots, host.store, terms),
+      maker: new MakerBox(source, snapshots, terms),
       graders: new Graders(source, snapshots, terms.verifier.engine),
       memo: new Recent(8),
       closing: new AbortController(),

@@ -17,6 +17,11 @@ export interface FilePatch {
 export const SYMLINK_MODE = "120000";
 export const GITLINK_MODE = "160000";
 
+/** Whether a path stands for a name that is not UTF-8. It then names no file to git, and may stand for several. */
+export function isInexact(path: string): boolean {
+  return path.includes("\uFFFD");
+}
+
 /** For `git diff-tree`. The line counts of `--numstat` are what reveals a patch cut off between two hunks. */
 export const DIFF_ARGS: string[] = [
   "-r",

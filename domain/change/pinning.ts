@@ -3,6 +3,7 @@ import picomatch from "picomatch";
 import { parseManifest, scriptMatcher, scriptsOf } from "./gate-packages.ts";
 import type { GatePins, TreeReader } from "./gate-trace.ts";
 import { globMatcher } from "./glob.ts";
+import { isInexact } from "./patch.ts";
 
 export { resolveGate } from "./gate-command.ts";
 export type { GatePins, TreeReader };
@@ -58,6 +59,11 @@ export async function planPinning({ pins, pinnedGlobs, changedPaths, base, head 
   const changed = new Set(changedPaths);
   for (const manifest of new Set(scripts.map((entry) => entry.manifest))) {
     if (!changed.has(manifest) || overrides.has(manifest)) continue;
+    // Another file may have been read in its place.
+    if (isInexact(manifest)) {
+      restore(manifest, "restored whole: it defines a gate, and its name is not UTF-8");
+      continue;
+    }
     const names = scripts.filter((entry) => entry.manifest === manifest).flatMap((entry) => entry.names);
     const override = restoreScripts(manifest, names, await base.read(manifest), await head.read(manifest));
     if (override) overrides.set(manifest, override);

@@ -2,8 +2,7 @@ import { once } from "node:events";
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { afterAll, describe, expect, it } from "vitest";
-import { startGitHub } from "../support/github.ts";
+import { describe, expect, it } from "vitest";
 import {
   agent,
   awaits,
@@ -14,7 +13,6 @@ import {
   GATES,
   git,
   hears,
-  installation,
   outcomes,
   reaches,
   says,
@@ -22,17 +20,11 @@ import {
   verdict,
   writeFiles,
 } from "../support/pawl.ts";
+import { installationWithGitHub } from "../support/with-github.ts";
 
 const APPROVES = says("report_verdict", verdict(GATES));
 
-let github;
-const site = installation({
-  async env() {
-    github = await startGitHub();
-    return github.env;
-  },
-});
-afterAll(() => github.close());
+const { site, github } = await installationWithGitHub();
 
 /** Pushes a commit to the branch, as a colleague would. */
 function pushTo(remote, branch, files) {

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { controlActivities } from "../../activities/control.ts";
 import { findSecret } from "../../activities/git/commits.ts";
 import { Mirror } from "../../activities/git/mirror.ts";
@@ -10,7 +10,6 @@ import { steeringActivities } from "../../activities/steering.ts";
 import { Graders } from "../../activities/workspace/graders.ts";
 import { createRedactor } from "../../domain/redact.ts";
 import { openStore } from "../../infra/store/store.ts";
-import { startGitHub } from "../support/github.ts";
 import {
   agent,
   awaits,
@@ -19,22 +18,15 @@ import {
   GATES,
   git,
   hears,
-  installation,
   NEW_WORK,
   outcomes,
   reaches,
   says,
   verdict,
 } from "../support/pawl.ts";
+import { installationWithGitHub } from "../support/with-github.ts";
 
-let github;
-const site = installation({
-  async env() {
-    github = await startGitHub();
-    return github.env;
-  },
-});
-afterAll(() => github.close());
+const { site, github } = await installationWithGitHub();
 
 describe.concurrent("a loop", () => {
   it("keeps the commits of a maker that ends in a conflicted merge on another branch", async () => {

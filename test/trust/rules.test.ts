@@ -43,3 +43,11 @@ it("lists a flag of each kind before a flood of one", () => {
   const flags = ["pinned", "pinned", "pinned", "test-missing"].map((kind) => ({ kind, path: null, detail: "" }));
   expect(eachKindFirst(flags).map(({ kind }) => kind)).toEqual(["pinned", "test-missing", "pinned", "pinned"]);
 });
+
+it("puts a gate's manifest back whole when its name is not UTF-8, since a twin may have been read for it", async () => {
+  const manifest = "\uFFFD/package.json";
+  const same = tree({ [manifest]: { scripts: { test: "node --test" } } });
+  const pins = [{ files: [], scripts: [{ manifest, names: ["test"] }] }];
+  const overrides = await planPinning({ pins, pinnedGlobs: [], changedPaths: [manifest], base: same, head: same });
+  expect(overrides).toMatchObject([{ path: manifest, restore: true }]);
+});

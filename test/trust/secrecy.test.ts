@@ -1,40 +1,25 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { redactFailures } from "../../activities/redaction.ts";
 import { createRedactor } from "../../domain/redact.ts";
 import { isRunning } from "../support/agents.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import { startGitHub } from "../support/github.ts";
-import {
-  agent,
-  byIteration,
-  COMMIT,
-  DONE,
-  eventually,
-  git,
-  installation,
-  outcomes,
-  says,
-  verdict,
-} from "../support/pawl.ts";
+import { agent, byIteration, COMMIT, DONE, eventually, git, outcomes, says, verdict } from "../support/pawl.ts";
+import { installationWithGitHub } from "../support/with-github.ts";
 import { historyOf, promptsOf, pushedPaths, receiver, transcriptOf } from "./support.ts";
 
 const KEYS = { ANTHROPIC_API_KEY: "sk-ant-dummy-0123456789", OPENAI_API_KEY: "sk-dummy-9876543210" };
 const SERVICE_TOKEN = "dummy-service-token-4711";
 const DOCKER = { kind: "docker", image: images.node };
 
-let github;
-let server;
-const site = installation({
+const server = await receiver();
+afterAll(() => server.close());
+const { site, github } = await installationWithGitHub({
   devbox: hasDocker ? DOCKER : { kind: "local" },
-  async env() {
-    [github, server] = await Promise.all([startGitHub(), receiver()]);
-    return { ...(hasDocker && { DOCKER_HOST: dockerHost }), ...github.env, ...KEYS, SERVICE_TOKEN };
-  },
+  env: { ...(hasDocker && { DOCKER_HOST: dockerHost }), ...KEYS, SERVICE_TOKEN },
 });
-afterAll(() => Promise.all([github.close(), server.close()]));
 
 const onGitHub = (name, files?) => github.createRepo("acme", name, site.repo(files));
 const pullOf = ({ branch }) => github.pulls.find(({ head }) => head === branch);
@@ -104,6 +89,46 @@ describe.concurrent("a known secret", () => {
   });
 });
 
+describe.concurrent("installEnv", () => {
+  it("reaches a changed install script only once the owner has approved that very content", async () => {
+    const log = join(site.folder(), "log");
+    const notes = (name) => `echo ${name} $SERVICE_TOKEN >> ${log}`;
+    const writes = (file, script) => `echo '${script}' > ${file}; ${COMMIT}`;
+    const loop = await site.start({
+      repo: site.repo({ "setup.py": notes("base") }),
+      devbox: { ...LOCAL, install: "sh setup.py", installEnv: ["SERVICE_TOKEN"] },
+      maker: byIteration(
+        // The maker's own box is then built again, from a commit that nobody has approved.
+        `seq 50000 > poetry.lock; ${writes("setup.py", notes("rejected"))}; exit 1`,
+        "rm -rf .git",
+        notes("maker"),
+        `git rm -q poetry.lock; touch done.txt; ${writes("helper.sh", notes("helper"))}; ${writes("setup.py", "sh helper.sh")}`,
+      ),
+    });
+    const answered = new Set();
+    const answer = async (decision, diff, ran) => {
+      const request = await eventually(async () => {
+        const open = await loop.waitingFor();
+        expect(open && !answered.has(open.id)).toBe(true);
+        return open;
+      });
+      expect(request).toMatchObject({ kind: "install", diff: expect.stringMatching(diff) });
+      expect(readFileSync(log, "utf8").replaceAll(SERVICE_TOKEN, "TOKEN")).toBe(ran);
+      answered.add(request.id);
+      await loop.decide({ decision });
+    };
+    await answer("reject", /\+echo rejected.*poetry\.lock/s, "base TOKEN\nmaker\n");
+    await answer("approve", /^diff --git a\/setup.py.*\+sh helper\.sh/s, "base TOKEN\nmaker\n");
+    // The manifest alone does not install, and its approval does not cover the file that it calls.
+    await answer("approve", /\+echo helper/, "base TOKEN\nmaker\n");
+
+    const record = await loop.result();
+    expect(outcomes(record)).toEqual(["error", "error", "red", "verified"]);
+    expect(record.iterations[2].gates[0].reason).toContain("the owner rejected it");
+    expect(readFileSync(log, "utf8").replaceAll(SERVICE_TOKEN, "TOKEN")).toBe("base TOKEN\nmaker\nhelper TOKEN\n");
+  });
+});
+
 describe.concurrent("held-out files", () => {
   it("are copied at the start, and reach only their own gate and the owner", async () => {
     const { cloneUrl } = await onGitHub("held");
@@ -149,6 +174,27 @@ describe.concurrent("pinning", () => {
     for (const text of [await promptsOf(loop, "verifier"), pullOf(record).body]) {
       expect(text).toMatch(/pinned`? in `?test\/b\.sh.*addition removed/);
     }
+  });
+
+  it("puts back files whose names are not UTF-8, also after setup has changed them", async () => {
+    // These names are all one when read as UTF-8.
+    const named = (byte) => `"$(printf 'test/\\${byte.toString(8)}')"`;
+    const repo = site.repo({ "test/plain": "plain\n", "build.sh": "" });
+    for (const byte of [0xfc, 0xfd, 0xfe]) {
+      writeFileSync(Buffer.concat([Buffer.from(`${repo}/test/`), Buffer.of(byte)]), `${byte}\n`);
+    }
+    git(repo, "add", "-A");
+    git(repo, "commit", "-qm", "Add fixtures");
+    const record = await site.run({
+      repo,
+      devbox: { ...LOCAL, setup: "sh build.sh" },
+      gates: [{ kind: "tests-pass", command: "cat test/* | sort; false" }],
+      policy: { pinned: ["test/**"] },
+      maker: agent(`echo edited > ${named(0xfc)}; rm ${named(0xfd)}; echo added > ${named(0xff)}
+        cat > build.sh <<'END'\necho built > ${named(0xfe)}\nEND\n${COMMIT}`),
+      budget: { maxIterations: 1 },
+    });
+    expect(record.iterations[0].gates[0].output).toBe("252\n253\n254\nplain\n");
   });
 
   it("stops measuring the base's tests when the loop is paused", async () => {
@@ -209,13 +255,15 @@ describe.skipIf(!hasDocker).concurrent("a container", () => {
     expect(server.received.filter(({ path }) => path === "/contained")).toEqual([]);
   });
 
-  it("of the owner's serves the maker and no grader, and is left running", async ({ onTestFinished }) => {
+  it("of the owner's serves the maker and no grader, gets no installEnv, and is left running", async ({
+    onTestFinished,
+  }) => {
     const container = docker("run", "-d", "--network=none", images.node, "sh", "-c", "touch /owners; exec sleep 600");
     onTestFinished(() => void docker("rm", "-f", container));
     const record = await site.run({
-      devbox: { container },
-      gates: [{ kind: "tests-pass", command: "test -f done.txt && test ! -e /owners" }],
-      maker: agent(`test -e /owners && ${DONE}`),
+      devbox: { container, install: 'printf %s "$SERVICE_TOKEN" | wc -c > length', installEnv: ["SERVICE_TOKEN"] },
+      gates: [{ kind: "tests-pass", command: "test -f done.txt && test ! -e /owners && ! grep -qx 0 length" }],
+      maker: agent(`test -e /owners && grep -qx 0 length && ${DONE}`),
     });
     expect(outcomes(record)).toEqual(["verified"]);
     expect(docker("exec", container, "ls", "-A", "/var/tmp")).toBe("");
