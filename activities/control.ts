@@ -3,7 +3,7 @@ import type { IterationResult } from "../domain/control/steps.ts";
 import { toMicroUsd } from "../domain/money.ts";
 import type { Decision, LoopStatus, StopReason } from "../domain/record.ts";
 import { readSettings } from "../infra/settings.ts";
-import { type Host, redactorFor } from "./host.ts";
+import { type Host, loopRedactor, redactorFor } from "./host.ts";
 
 const NO_SLOT = "The installation's limit on concurrent runs is full; carries on when a slot frees.";
 
@@ -79,7 +79,7 @@ export function controlActivities(host: Host) {
     },
 
     async recordDecision(loopId: string, n: number, requestId: string, given: Decision): Promise<void> {
-      const { decision, note = null } = redactorFor(host).json(given);
+      const { decision, note = null } = (await loopRedactor(host, await store.loops.terms(loopId))).json(given);
       await store.timeline.add(loopId, n, { type: "decision", requestId, decision, note }, `decision-${requestId}`);
       await store.decisions.answer(loopId, requestId, { decision, note: note ?? undefined });
       await store.sync();

@@ -5,7 +5,7 @@ import { type AcceptedEdit, applyEdit, movesTarget, type Steered } from "../doma
 import { InputError } from "../domain/errors.ts";
 import { type Edit, parseEdit } from "../domain/loop-file/edit.ts";
 import { gateName, isCommandGate, type Terms } from "../domain/spec.ts";
-import { type Host, redactorFor } from "./host.ts";
+import { type Host, loopRedactor } from "./host.ts";
 
 export interface Incoming {
   id: string;
@@ -29,7 +29,7 @@ export function steeringActivities(host: Host) {
     /** Returns why the edit is refused, or null when it is stored as pending. */
     async receiveEdit(loopId: string, n: number, incoming: Incoming): Promise<string | null> {
       const terms = await store.loops.terms(loopId);
-      const redactor = redactorFor(host, terms.devbox);
+      const redactor = await loopRedactor(host, terms);
       const named = (incoming.payload as { sender?: unknown } | null)?.sender;
       const sender = typeof named === "string" ? named.slice(0, 200) : await signalSender(host, incoming.signalIndex);
       const event = { type: "edit", sender: redactor.text(sender), note: null, changes: [], problem: null } as const;

@@ -54,7 +54,7 @@ export async function steerLoop(context: Context, id: string, input: EditInput):
   }
 }
 
-/** The workflow checks it too. Checking here first keeps a slip from starting a stopped loop. */
+/** The worker checks it too, and knows keys that this process may not. */
 function checked(input: EditInput): Edit {
   try {
     return parseEdit(input);
@@ -83,7 +83,10 @@ async function continuedState(context: Context, loop: LoopSummary, edit: Edit): 
   return {
     ...initialState(id, terms, searchable),
     n,
+    // It stands as it stopped until the worker has accepted an edit.
     status: "stopped",
+    reason: loop.reason,
+    stop: { stopReason: stopReason ?? "error", reason: loop.reason ?? "" },
     epoch: (await store.loops.position(id)).epoch,
     recent: recent.map(({ n, outcome, costUsd, reason }) =>
       recentIteration(n, outcome ?? "error", costUsd, reason ?? ""),

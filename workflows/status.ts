@@ -7,7 +7,7 @@ import {
   uuid4,
 } from "@temporalio/workflow";
 import type { Notice } from "../activities/notify/notify.ts";
-import { type LoopState, REST_AFTER_MS } from "../domain/control/state.ts";
+import { type LoopState, REST_AFTER_MS, stopReasonOf } from "../domain/control/state.ts";
 import type { LoopStatus, StopReason } from "../domain/record.ts";
 import { control } from "./activities.ts";
 import { loopDetails } from "./details.ts";
@@ -24,11 +24,12 @@ export class Status {
   costUsd = 0;
   remindAfterMs = 0;
   restAfterMs = REST_AFTER_MS;
-  private stopReason: StopReason | null = null;
+  private stopReason: StopReason | null;
   private channels = 0;
 
   constructor(private readonly state: LoopState) {
     this.iteration = state.n;
+    this.stopReason = stopReasonOf(state);
     setHandler(statusQuery, () => {
       const { id, status, reason } = state;
       return { id, status, stopReason: this.stopReason, reason, iteration: this.iteration, costUsd: this.costUsd };

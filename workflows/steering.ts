@@ -59,7 +59,10 @@ export class Steering {
       if (problem === null) {
         state.edits.push(id);
         this.controls.wakes++;
-        if (state.status === "stopped") await status.set("running");
+        if (state.status === "stopped") {
+          state.stop = null;
+          await status.set("running");
+        }
       }
       return { problem, ending: closed !== null };
     });

@@ -1,10 +1,16 @@
 import type { Terms } from "../spec.ts";
 import { clip, codeSpan } from "../text.ts";
 import { TASK_QUEUE } from "./names.ts";
-import type { LoopState } from "./state.ts";
+import { type LoopState, stopReasonOf } from "./state.ts";
 
 /** How a loop's workflow is started, from a client or from a worker. */
-export function startOptions(terms: Terms, state: Pick<LoopState, "id" | "searchable" | "status">) {
+export function startOptions(terms: Terms, state: Pick<LoopState, "id" | "searchable" | "status" | "stop">) {
+  const stopReason = stopReasonOf(state);
+  const searchAttributes = {
+    PawlRepo: [clip(terms.repo, 250)],
+    PawlStatus: [state.status],
+    ...(stopReason && { PawlStopReason: [stopReason] }),
+  };
   return {
     workflowId: state.id,
     taskQueue: TASK_QUEUE,
@@ -17,6 +23,6 @@ export function startOptions(terms: Terms, state: Pick<LoopState, "id" | "search
       `**Branch** ${codeSpan(terms.branch, 250)} into ${codeSpan(terms.base, 250)}`,
       `**Agents** ${terms.maker.engine} makes, ${terms.verifier.engine} verifies`,
     ].join("\n\n"),
-    searchAttributes: state.searchable ? { PawlRepo: [clip(terms.repo, 250)], PawlStatus: [state.status] } : undefined,
+    searchAttributes: state.searchable ? searchAttributes : undefined,
   };
 }

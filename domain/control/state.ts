@@ -55,7 +55,7 @@ export interface LoopState {
   regradeDue: boolean;
   /** The maker's open question. */
   question: Question | null;
-  /** A stop that the last iteration decided on. */
+  /** A stop that the last iteration decided on, or the one that an edit must lift. */
   stop: Stop | null;
 
   /** The ids of the edits that wait for the next boundary, in order. */
@@ -101,6 +101,11 @@ export function initialState(
     host: null,
     epoch: 0,
   };
+}
+
+/** Not null only for a loop whose workflow was started again, to hear an edit that may continue it. */
+export function stopReasonOf({ status, stop }: Pick<LoopState, "status" | "stop">): StopReason | null {
+  return status === "stopped" && stop ? stop.stopReason : null;
 }
 
 /** The state after an iteration has ended: the ladder and the breaker. */

@@ -74,6 +74,7 @@ it("carries on through a killed server and a restart of the stack, and sweeps up
     maker: agent(`touch a; ${COMMIT}; touch draft; pwd > ${marks}/box; echo ready; sleep 600`),
   });
   await Promise.all([hears(survivor, "ready"), hears(terminated, "ready")]);
+  await survivor.steer({ note: "Sent before the restart." });
 
   const { serverPid, temporalAddress } = await stackStatus(site.home);
   const temporal = await connectTemporal({}, temporalAddress);
@@ -92,6 +93,9 @@ it("carries on through a killed server and a restart of the stack, and sweeps up
 
   const record = await survivor.result();
   expect([outcomes(record), record.costUsd]).toEqual([["verified"], 2]);
+  expect(record.timeline.filter(({ state }) => state === "applied")).toMatchObject([
+    { note: "Sent before the restart." },
+  ]);
   expect(await terminated.result()).toMatchObject({ stopReason: "error", iterations: [{ outcome: "error" }] });
   const [, saved, mirror] = await eventually(async () => {
     const said = (await terminated.record()).timeline.map(({ message }) => message).join("\n");

@@ -11,7 +11,7 @@ const site = installation();
 const appliedNotes = ({ timeline }) =>
   timeline.filter(({ state }) => state === "applied").flatMap(({ note }) => note ?? []);
 
-it("continues as new without losing a signal, or its place", async () => {
+it("continues as new without losing an edit, or its place", async () => {
   const temporal = await connectTemporal({}, (await stackStatus(site.home)).temporalAddress);
   onTestFinished(() => temporal.connection.close());
   const loop = await site.start({ maker: byIteration("exit 1", DONE), budget: { errorBackoffMs: "1h" } });

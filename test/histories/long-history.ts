@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { eventually, reaches } from "../support/pawl.ts";
 
 /**
- * Fills a waiting loop's history until it has continued as new, with edits all the way. Returns the edits' notes.
+ * Fills a waiting loop's history until it has continued as new, with updates and signals all the way. Returns the edits' notes.
  * Temporal closes no run while signals keep coming, so they stop soon after the history is long enough.
  */
 export async function steerAcrossContinueAsNew(loop, temporal) {
@@ -14,9 +14,9 @@ export async function steerAcrossContinueAsNew(loop, temporal) {
   for (let isFull = false; !isFull; ) {
     isFull = (await first.describe()).historyLength >= 1000;
     await Promise.all(Array.from({ length: 30 }, () => handle.signal("wake")));
-    for (const _ of [1, 2]) {
+    for (const send of [(edit) => loop.steer(edit), (edit) => handle.signal("steer", edit)]) {
       notes.push(`note ${notes.length}`);
-      await handle.signal("steer", { note: notes.at(-1) });
+      await send({ note: notes.at(-1) });
     }
   }
   await eventually(async () => {
