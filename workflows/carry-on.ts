@@ -1,13 +1,11 @@
 import { ActivityFailure, TimeoutFailure } from "@temporalio/workflow";
 import { CANCELLED } from "../domain/control/guard.ts";
+import { weighLosses } from "../domain/control/losses.ts";
 import type { Hold, Place, Stepped } from "../domain/control/steps.ts";
+import { control } from "./activities.ts";
 
 /** A step that takes its worker down every time must not be paid for without end. */
 export const MAX_WORKERS_LOST = 5;
-
-/** A loss after this long is more likely a laptop's sleep or an outage than the step's doing, and counts for less. */
-const LONG_RUN_MS = 5 * 60_000;
-const LONG_RUN_WEIGHT = 1 / 16;
 
 /** A host that froze or lost its network has polls still open, and each of them swallows a step. */
 const MAX_UNHEARD = 2;
@@ -40,15 +38,15 @@ export class Stepper {
   ) {}
 
   async run<Value>(step: (place: Place) => Promise<Stepped<Value>>): Promise<Exclude<Stepped<Value>, Hold>> {
-    for (let deaths = 0, unheardInARow = 0; ; ) {
-      const began = Date.now();
+    const lostAt: number[] = [];
+    for (let unheardInARow = 0; ; ) {
       const result = await settled(step(this.place));
       if (!("hold" in result)) return result;
       const how = result.hold === "worker_lost" ? result.how : null;
       unheardInARow = how === "unheard" ? unheardInARow + 1 : 0;
       if (how === "died" || how === "unheard") {
-        deaths += Date.now() - began > LONG_RUN_MS ? LONG_RUN_WEIGHT : 1;
-        if (deaths >= MAX_WORKERS_LOST)
+        lostAt.push(await control.now());
+        if (weighLosses(lostAt) >= MAX_WORKERS_LOST)
           return { outcome: "error", reason: "The worker was lost again and again during one step." };
       }
       const place = await this.waitOut(

@@ -19,3 +19,14 @@ it("replays every recorded history on today's workflows", async () => {
   expect(results.map(([id]) => id)).toContain("continue-as-new");
   expect(results.filter(([, error]) => error)).toEqual([]);
 });
+
+// A replay does not notice this: it goes wrong only after a workflow task has timed out.
+it("takes nothing but a timer's length from a workflow's own clock", () => {
+  const sources = new URL("../../workflows/", import.meta.url);
+  const lines = readdirSync(sources, { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".ts"))
+    .flatMap((name) => readFileSync(new URL(name, sources), "utf8").split("\n"));
+  expect(
+    lines.filter((line) => /Date\.now\(\)|new Date\(\)/.test(line) && !/await (condition|sleep)\(/.test(line)),
+  ).toEqual([]);
+});
