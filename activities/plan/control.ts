@@ -10,7 +10,7 @@ import { startChildLoop } from "../child-loop.ts";
 import { type Host, redactorFor } from "../host.ts";
 import { ignoreMissing } from "../ignore-missing.ts";
 import { readSpend } from "../spend.ts";
-import { readLoopFacts } from "./facts.ts";
+import { isPullRequestClosed, readLoopFacts } from "./facts.ts";
 
 export interface Advanced extends Next {
   reply?: Reply;
@@ -38,14 +38,15 @@ export function planActivities(host: Host) {
         message &&
         (await store.plans.change(id, once, (plan, earlier) => ({ reply: earlier ?? take(host, plan, message) })));
       // After the message, which may have changed the budget.
-      const [loops, spend, { epoch }] = await Promise.all([
+      const [loops, spend, { epoch }, pullRequestClosed] = await Promise.all([
         readLoopFacts(store, id),
         readSpend(host, id, 0),
         store.loops.position(id),
+        busy.length === 0 && isPullRequestClosed(host, id),
       ]);
       const { plan, next } = await store.plans.change(id, once, (plan) => ({
         reply: undefined,
-        next: advance(plan, { now: Date.now(), loops, spend, busy }),
+        next: advance(plan, { now: Date.now(), loops, spend, busy, pullRequestClosed }),
       }));
       await carryOutOrders(host, plan);
 

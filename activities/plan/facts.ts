@@ -1,6 +1,7 @@
 import { shareableReason } from "../../domain/answers/gate-roles.ts";
 import { failureSection } from "../../domain/plan/context.ts";
 import type { LoopEnd, LoopFacts } from "../../domain/plan/follow.ts";
+import { isRecurrenceDue } from "../../domain/plan/recurrence.ts";
 import { targetOf } from "../../domain/plan/terms.ts";
 import { failuresSection } from "../../domain/prompts/attempts.ts";
 import { quote } from "../../domain/prompts/parts.ts";
@@ -8,6 +9,9 @@ import type { IterationRecord } from "../../domain/record.ts";
 import { oneLine, someOf } from "../../domain/text.ts";
 import { readSummary } from "../../infra/store/record.ts";
 import type { Store } from "../../infra/store/store.ts";
+import { forgeOfRemote } from "../forge/forges.ts";
+import { withRetries } from "../forge/retry.ts";
+import type { Host } from "../host.ts";
 import { answers } from "../steps/questions.ts";
 
 const ITERATIONS_READ = 5;
@@ -19,6 +23,16 @@ export async function readLoopFacts(store: Store, planId: string): Promise<LoopF
     facts[id] = { status, end: status === "stopped" ? await readEnd(store, id) : undefined };
   }
   return facts;
+}
+
+/** Asks the forge only when an ended plan is due to wake. With no answer, the pull request counts as open. */
+export async function isPullRequestClosed({ store, env }: Host, planId: string): Promise<boolean> {
+  const { status, pullRequestUrl, repo, branch } = await readSummary(store, planId);
+  const plan = status === "stopped" && pullRequestUrl && (await store.plans.get(planId));
+  const forge = plan && isRecurrenceDue(plan, Date.now()) && (await forgeOfRemote(repo, env));
+  if (!forge) return false;
+  const open = await withRetries(forge.site, () => forge.pulls(branch, "open"));
+  return open.ok && open.value.length === 0;
 }
 
 async function readEnd(store: Store, loopId: string): Promise<LoopEnd> {

@@ -4,8 +4,7 @@ import type { Stepped } from "../../domain/control/steps.ts";
 import type { JobResult } from "../../domain/plan/jobs.ts";
 import type { Plan } from "../../domain/plan/plan.ts";
 import type { Task } from "../../domain/plan/task.ts";
-import { mergeGates } from "../../domain/plan/terms.ts";
-import { isCommandGate } from "../../domain/spec.ts";
+import { isCheck, mergeGates } from "../../domain/plan/terms.ts";
 import { oneLine } from "../../domain/text.ts";
 import { GitError, type Mirror } from "../git/mirror.ts";
 import { setHead, takeInOthersCommits } from "../steps/branch.ts";
@@ -41,7 +40,7 @@ export async function merge(step: Step, plan: Plan, task: Task, sha: string): Pr
 
   await obtain(step, sha, branch);
   // A task that changed nothing passed its own gates before the branch moved, so they must run again.
-  const outdated = sha === task.work?.baseSha && task.spec.gates.some(isCommandGate);
+  const outdated = sha === task.work?.baseSha && task.spec.gates.some(isCheck);
   if (!outdated && (await mirror.isAncestor(sha, head))) return accept(head);
   if (await mirror.isAncestor(head, sha)) return accept(sha);
   if (earlier?.passed && earlier.onto === head) {
@@ -53,7 +52,7 @@ export async function merge(step: Step, plan: Plan, task: Task, sha: string): Pr
 
   const { tree, conflicts } = await mergeTrees(mirror, head, sha);
   const merged = await mirror.commitTree(tree, [head, sha], message);
-  if (conflicts.length === 0 && !mergeGates(plan, task).some(isCommandGate)) return accept(merged);
+  if (conflicts.length === 0 && !mergeGates(plan, task).some(isCheck)) return accept(merged);
   const prepared = { onto: head, sha: merged, branch: `${branch}-merge-${merged.slice(0, 7)}`, conflicts };
   // On this worker the mirror is enough, and the loop pushes it again.
   await remote.push(merged, prepared.branch, signal).catch(() => signal.throwIfAborted());

@@ -47,7 +47,15 @@ export class PlanHandle {
     const summary = await this.summary();
     const [plan, costs] = await Promise.all([store.plans.get(this.id), store.plans.costs(this.id)]);
     if (!plan) throw this.notFound();
-    const { context: _, holdouts: _h, review: _r, searchable: _s, source: _o, ...options } = plan.settings;
+    const {
+      context: _,
+      holdouts: _h,
+      review: _r,
+      searchable: _s,
+      source: _o,
+      gatesSteered: _g,
+      ...options
+    } = plan.settings;
     const { count, judgement } = plan.progress;
     return {
       ...summary,
@@ -157,9 +165,11 @@ export class PlanHandle {
     return this.summary();
   }
 
-  /** Resolves when every loop has stopped. The branches stay. */
+  /** Resolves when every loop has stopped. The branches stay. Of a plan that has ended, it ends the recurring tasks. */
   async cancel(): Promise<PlanSummary> {
-    if (!hasEnded(await this.summary())) await this.send({ name: "cancel" });
+    const { status } = await this.summary();
+    const recurs = (await this.context.store.plans.get(this.id))?.tasks.some(({ dueAt }) => dueAt);
+    if (!hasEnded({ status }) || recurs) await this.send({ name: "cancel" });
     return this.until(hasEnded);
   }
 

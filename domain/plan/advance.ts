@@ -1,27 +1,30 @@
 import { claimsOverlap } from "../claims.ts";
 import { dailyCapReached, type Spend } from "../control/guard.ts";
-import { formatUsd, toMicroUsd, toUsd } from "../money.ts";
+import { formatUsd, toUsd } from "../money.ts";
 import type { LoopStatus } from "../record.ts";
 import { DAY_MS, startOfUtcDay } from "../time.ts";
+import { mayEvolve, skipUnaffordable } from "./evolve.ts";
+import { hasGivenUp } from "./failure.ts";
 import { followLoops, type LoopFacts } from "./follow.ts";
-import { type Job, laneOf, MAX_EMPTY_ROUNDS } from "./jobs.ts";
+import { type Job, laneOf } from "./jobs.ts";
 import { assign, mark, type Plan } from "./plan.ts";
 import { askForReview, askToApprove } from "./questions.ts";
-import { priorityAt, recur, schedule } from "./schedule.ts";
+import { endRecurrence, nextRecurrence, recur, recurrenceWarning } from "./recurrence.ts";
+import { priorityAt, schedule } from "./schedule.ts";
 import { type Assignment, inMergeOrder, isMissing, isOpen, type Task, URGENT } from "./task.ts";
 import { claimsOf } from "./terms.ts";
-
-const MAX_FAILURES_IN_A_ROW = 3;
 
 /** A loop that is terminated wakes nobody, and deadlines and cron need no finer clock. */
 const LOOK_EVERY_MS = 60_000;
 
-export interface Facts {
+interface Facts {
   now: number;
   loops: LoopFacts;
   spend: Spend;
   /** The plan's own jobs that are running. */
   busy: Job[];
+  /** Looked up only when an ended plan is about to wake. */
+  pullRequestClosed?: boolean;
 }
 
 export interface Next {
@@ -47,8 +50,9 @@ export function advance(plan: Plan, facts: Facts): Next {
   const { progress } = plan;
   const { now, busy, loops } = facts;
   followLoops(plan, loops, now);
-  if (plan.tasks.some((task) => isOpen(task) && !task.spec.repeat)) recur(plan, now);
-  if (isEvolutionSpent(plan, facts)) skipImprovements(plan);
+  if (facts.pullRequestClosed) endRecurrence(plan, "Its pull request is merged or closed");
+  recur(plan, now);
+  skipUnaffordable(plan, facts.spend);
   const ready = schedule(plan, now);
   if (progress.held && progress.held.until <= now) progress.held = null;
 
@@ -73,7 +77,7 @@ export function advance(plan: Plan, facts: Facts): Next {
     jobs,
     interrupt: Boolean(progress.end || halt?.order === "pause now") && busy.some((job) => laneOf(job) === "box"),
     close: progress.end !== null && !progress.end.closed && !live && !active,
-    wakeAt: progress.status === "stopped" ? null : nextLook(plan, halt, live || active, now),
+    wakeAt: progress.status === "stopped" ? nextRecurrence(plan) : nextLook(plan, halt, live || active, now),
   };
 }
 
@@ -95,7 +99,7 @@ function startWork(plan: Plan, ready: Task[], facts: Facts): Job[] {
   const { progress, settings, tasks } = plan;
   const jobs: Job[] = progress.requests.slice(0, 1).map((request) => ({ job: "planner", request }));
   if (progress.unreviewed && !progress.question) askForReview(plan);
-  const stopped = progress.failuresInARow >= MAX_FAILURES_IN_A_ROW;
+  const stopped = hasGivenUp(plan);
   const unsettled = progress.unreviewed || progress.question?.kind === "clarify";
   const inFlux = unsettled || progress.requests.some(({ kind }) => kind !== "structure");
 
@@ -122,8 +126,7 @@ function startWork(plan: Plan, ready: Task[], facts: Facts): Job[] {
   // An earlier judgement that was called off holds the plan's branch until it has stopped.
   const stopping = !progress.judgement && Object.values(facts.loops).some(({ end }) => !end);
   if (working || stopping || jobs.length > 0 || unsettled || facts.busy.length > 0) return jobs;
-  const evolving = settings.evolve !== "off" && progress.emptyRounds < MAX_EMPTY_ROUNDS && !progress.judgement;
-  if (evolving && !tasks.some(isMissing) && !isEvolutionSpent(plan, facts)) {
+  if (mayEvolve(plan, facts.spend)) {
     progress.requests.push({ kind: "evolve" });
     return [{ job: "planner", request: { kind: "evolve" } }];
   }
@@ -179,28 +182,9 @@ function tellLoops(plan: Plan, loops: LoopFacts, halt: Halt | null): void {
   }
 }
 
-/** Evolving stops short of the cap, because the judgement must still be paid for. */
-function isEvolutionSpent({ terms: { budget } }: Plan, { spend }: Facts): boolean {
-  const reserve = Math.min(budget.maxCostUsdPerIteration, budget.maxCostUsdTotal / 5);
-  return (spend.shared?.total?.used ?? 0) >= toMicroUsd(budget.maxCostUsdTotal - reserve);
-}
-
-function skipImprovements(plan: Plan): void {
-  for (const task of plan.tasks) {
-    if (task.origin === "evolve" && task.status === "pending" && !task.work) {
-      mark(plan, task, "skipped", "The budget has no room for it.", "budget");
-    }
-  }
-}
-
-function statusOf(
-  { progress }: Plan,
-  loops: LoopFacts,
-  halt: Halt | null,
-  active: boolean,
-): [LoopStatus, string | null] {
-  const { end, question, held } = progress;
-  if (end) return end.closed ? ["stopped", end.reason] : ["running", null];
+function statusOf(plan: Plan, loops: LoopFacts, halt: Halt | null, active: boolean): [LoopStatus, string | null] {
+  const { end, question, held } = plan.progress;
+  if (end) return end.closed ? ["stopped", [end.reason, ...recurrenceWarning(plan)].join("\n")] : ["running", null];
   const withStatus = (status: LoopStatus) => Object.keys(loops).find((id) => loops[id]?.status === status);
   if (active || withStatus("running")) return ["running", null];
   if (halt?.status === "paused") return ["paused", halt.reason];

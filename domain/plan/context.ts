@@ -8,10 +8,24 @@ import { isOpen, type Merge, type Task } from "./task.ts";
 type Context = NonNullable<Terms["context"]>;
 
 const MAX_LISTED = 40;
+const MAX_ASSERTIONS = 200;
 const MAX_NOTES = 20;
 
 const titleOf = ({ spec }: Task) => oneLine(`${spec.id}: ${spec.title}`, 200);
 const withSummary = (task: Task) => `${titleOf(task)}${task.summary ? `\n    ${task.summary}` : ""}`;
+
+/** A later change may rightly outdate one, so the verifier weighs them and they are no gates here. */
+function assertionsSection(tasks: Task[]): string {
+  const assertions = tasks.flatMap(({ spec }) =>
+    spec.gates.flatMap((gate) => ("assertion" in gate ? `${spec.id}: ${gate.assertion}` : [])),
+  );
+  return section(
+    "What was confirmed of those tasks",
+    assertions.length > 0 &&
+      "Each held when its task was verified. Reject the change if one is broken for no good reason.",
+    quoteList(assertions, MAX_ASSERTIONS, (assertion) => oneLine(assertion, 500)),
+  );
+}
 
 export function failureSection(reason: string, ...details: Part[]): string {
   return paragraphs(section("How an earlier try at this task failed", quote(reason, 2000)), ...details);
@@ -101,8 +115,10 @@ export function mergeContext(plan: Plan, { conflicts }: Merge, merged: Task[]): 
       ownerSections(plan),
     ),
     verifier: paragraphs(
-      "The task was merged with other tasks' work, and an agent mended the merge. Reject it if either side's work was lost.",
+      "The task was verified alone, and then merged with other tasks' work. Reject the merge if either side's work " +
+        "was lost, or they do not work together. The change is empty if the task needed none.",
       others,
+      assertionsSection(merged),
       overallGoal(plan),
     ),
   };
@@ -118,6 +134,7 @@ export function finalContext({ tasks, settings }: Plan): Context {
         "Several agents made this change, a task each. Judge the whole against the goal, and how the parts fit.",
         quoteList(tasks, 200, (task) => `${titleOf(task)} (${task.status})`),
       ),
+      assertionsSection(tasks.filter(({ status }) => status === "done")),
     ),
   };
 }

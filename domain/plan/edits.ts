@@ -5,12 +5,14 @@ import type { Edit } from "../loop-file/edit.ts";
 import { parseOrThrow } from "../loop-file/problems.ts";
 import { flag, list, quoted, section, text } from "../loop-file/values.ts";
 import { type Gate, isCommandGate } from "../spec.ts";
+import { planRepeat } from "./cron.ts";
+import { forgetFailures } from "./failure.ts";
 import { evolveSchema, idSchema, maxParallelSchema, tagsSchema, taskChangeSchema, taskSchema } from "./file.ts";
-import { dropJudgement } from "./follow.ts";
+import { reopen } from "./follow.ts";
 import { MAX_TASKS } from "./graph.ts";
 import { dropWork, findTask, mark, type Plan, remark, revise, withdrawQuestion } from "./plan.ts";
-import { recur, schedule } from "./schedule.ts";
-import { hasFailed, isOpen, type Task, type TaskSpec } from "./task.ts";
+import { schedule } from "./schedule.ts";
+import { hasFailed, isOpen, isSkipDerived, type Task, type TaskSpec } from "./task.ts";
 import { addTasks, checkPlan, idsOf, reset, voidClearance } from "./tasks.ts";
 import { targetOf, taskTarget } from "./terms.ts";
 
@@ -63,12 +65,13 @@ export function editPlan(plan: Plan, edit: PlanEdit, now: number): string[] {
     if (progress.requests.length >= MAX_WAITING_SENTENCES) throw new RefusedError("The planner has too much waiting.");
     progress.requests.push({ kind: "structure", sentence: edit.describe });
   }
-  for (const change of edit.change ?? []) changeTask(plan, change);
+  if (added.length > 0 || edit.describe) forgetFailures(plan);
+  for (const change of edit.change ?? []) changeTask(plan, change, now);
   if (edit.change) checkPlan(plan);
   if (edit.move) move(plan, edit.move);
   for (const id of edit.skip ?? []) skip(plan, taskOf(plan, id));
   for (const id of edit.retry ?? []) retry(plan, taskOf(plan, id));
-  if (edit.carryOn) carryOn(plan, now);
+  if (edit.carryOn) carryOn(plan);
   if (edit.publish) {
     if (!progress.end || !progress.judgement?.verdict)
       throw new RefusedError(`Plan ${plan.id} has nothing to publish yet.`);
@@ -102,6 +105,7 @@ export function steerPlan(plan: Plan, edit: Edit): void {
   plan.terms = terms;
   plan.news.events.push({ type: "edit", state: "applied", sender, note, changes, problem: null });
   if (note) progress.notes.push(note);
+  if (edit.gates) plan.settings.gatesSteered = true;
   if (edit.goal || edit.gates) reopen(plan);
   if (!edit.budget) return;
   progress.held = null;
@@ -113,12 +117,6 @@ export function steerPlan(plan: Plan, edit: Edit): void {
 function refuseIfCancelled({ id, progress }: Plan): void {
   if (progress.end?.stopReason === "user_cancelled")
     throw new RefusedError(`Plan ${id} was cancelled. Start a new one.`);
-}
-
-/** What was judged is no longer the whole. */
-function reopen(plan: Plan): void {
-  dropJudgement(plan);
-  plan.progress.end = null;
 }
 
 function checkHoldouts({ settings }: Plan, gates: Gate[]): void {
@@ -137,21 +135,16 @@ function taskOf(plan: Plan, id: string): Task {
   return task;
 }
 
-function changeTask(plan: Plan, change: NonNullable<PlanEdit["change"]>[number]): void {
+function changeTask(plan: Plan, change: NonNullable<PlanEdit["change"]>[number], now: number): void {
   const task = taskOf(plan, change.id);
   const { work } = task;
   const before = targetOf(taskTarget(plan, task));
   Object.assign(task.spec, change);
   const movesTarget = targetOf(taskTarget(plan, task)) !== before;
   if (task.origin !== "part") task.origin = "owner";
-  revise(
-    plan,
-    `Changed ${
-      Object.keys(change)
-        .filter((key) => key !== "id")
-        .join(", ") || "nothing"
-    } of task ${change.id}.`,
-  );
+  if (change.repeat && (task.dueAt || task.status === "done")) planRepeat(task, now);
+  const keys = Object.keys(change).filter((key) => key !== "id");
+  revise(plan, `Changed ${keys.join(", ") || "nothing"} of task ${change.id}.`);
   if (movesTarget && (work?.verified || task.status === "done")) {
     reset(plan, task, "It was edited after it was verified, so it starts again.");
   } else if (!work) {
@@ -174,7 +167,7 @@ function move(plan: Plan, { id, before, after = "" }: NonNullable<PlanEdit["move
 function skip(plan: Plan, task: Task): void {
   if (task.status === "done" && !task.dueAt) throw new RefusedError(`Task ${task.spec.id} is done and merged already.`);
   if (plan.progress.question?.task === task.spec.id) withdrawQuestion(plan);
-  if (hasFailed(task)) plan.progress.failuresInARow = 0;
+  if (hasFailed(task)) forgetFailures(plan);
   dropWork(plan, task);
   task.dueAt = undefined;
   if (task.status !== "done") mark(plan, task, "skipped", "Skipped by the owner.", "owner");
@@ -182,19 +175,18 @@ function skip(plan: Plan, task: Task): void {
 
 function retry(plan: Plan, task: Task): void {
   const { id } = task.spec;
-  if (task.skip === "dependency" || task.skip === "filter" || task.skip === "branch") {
+  if (isSkipDerived(task)) {
     throw new RefusedError(`Task ${id} runs by itself once this no longer holds: ${task.reason}`);
   }
   reset(plan, task, "To be tried again.");
-  plan.progress.failuresInARow = 0;
+  forgetFailures(plan);
 }
 
-function carryOn(plan: Plan, now: number): void {
+function carryOn(plan: Plan): void {
   const { progress, tasks } = plan;
   progress.paused = null;
   if (!progress.end) return;
   for (const task of tasks.filter(hasFailed)) retry(plan, task);
-  recur(plan, now);
   if (tasks.length === 0) progress.requests = [{ kind: "draft" }];
   if (progress.end.stopReason !== "verified" || tasks.some(isOpen)) reopen(plan);
 }

@@ -1,9 +1,10 @@
 import type { LoopStatus, Outcome, StopReason } from "../record.ts";
 import { formatDuration } from "../text.ts";
 import { failureSection } from "./context.ts";
+import { fail } from "./failure.ts";
 import { dropWork, type Judgement, mark, type Plan } from "./plan.ts";
 import type { Task, Work } from "./task.ts";
-import { fail, reset } from "./tasks.ts";
+import { reset } from "./tasks.ts";
 import { targetOf, taskTarget } from "./terms.ts";
 
 const MAX_JUDGEMENT_TRIES = 3;
@@ -47,7 +48,7 @@ function keepTime(plan: Plan, task: Task, work: Work, running: boolean, now: num
   const limit = task.spec.timeLimitMs;
   if (limit === undefined || ranMs < limit) return;
   const reason = `It ran past its time limit of ${formatDuration(limit)}.`;
-  fail(plan, task, "timed_out", reason, failureSection(reason));
+  fail(plan, task, { how: "timed_out", reason, diagnosis: failureSection(reason) }, now);
 }
 
 function endAttempt(plan: Plan, task: Task, work: Work, end: LoopEnd, now: number): void {
@@ -56,11 +57,12 @@ function endAttempt(plan: Plan, task: Task, work: Work, end: LoopEnd, now: numbe
   const sha = end.sha ?? work.baseSha;
 
   if (end.stopReason === "user_cancelled") {
-    fail(plan, task, "cancelled", `Its loop ${loopId} was cancelled.`, end.diagnosis);
+    fail(plan, task, { how: "cancelled", reason: `Its loop ${loopId} was cancelled.`, diagnosis: end.diagnosis }, now);
   } else if (end.stopReason !== "verified") {
     const what = work.merge && (work.merge.conflicts.length > 0 ? "Its merge conflict" : "Its broken merge");
     const reason = what ? `${what} was not resolved. ${end.reason}` : end.reason;
-    fail(plan, task, "failed", reason, what ? `${failureSection(reason)}\n\n${end.diagnosis}` : end.diagnosis);
+    const diagnosis = what ? `${failureSection(reason)}\n\n${end.diagnosis}` : end.diagnosis;
+    fail(plan, task, { how: "failed", reason, diagnosis }, now);
   } else if (work.merge) {
     work.merge.passed = sha;
   } else if (work.edited && end.target !== targetOf(taskTarget(plan, task))) {
@@ -96,4 +98,10 @@ export function cancelLoops(plan: Plan): void {
 export function dropJudgement({ progress }: Plan): void {
   if (progress.judgement?.loop) progress.orders.push({ loopId: progress.judgement.loop.loopId, do: "cancel" });
   progress.judgement = null;
+}
+
+/** What was judged is no longer the whole. */
+export function reopen(plan: Plan): void {
+  dropJudgement(plan);
+  plan.progress.end = null;
 }

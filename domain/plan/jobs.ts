@@ -3,14 +3,13 @@ import type { Stepped } from "../control/steps.ts";
 import { InputError } from "../errors.ts";
 import { plural } from "../text.ts";
 import { failureSection } from "./context.ts";
-import { nextFiring } from "./cron.ts";
+import { planRepeat } from "./cron.ts";
+import { countSuccess, fail, hasGivenUp } from "./failure.ts";
 import { dropJudgement } from "./follow.ts";
 import { dropWork, findTask, mark, type Plan, type PlannerRequest, remark, withdrawQuestion } from "./plan.ts";
 import { adopt, doWithout, type Proposal } from "./proposals.ts";
 import { hasFailed, isMissing, type Merge, type Task } from "./task.ts";
-import { fail, idsOf } from "./tasks.ts";
-
-export const MAX_EMPTY_ROUNDS = 3;
+import { idsOf } from "./tasks.ts";
 
 /** What a plan does itself, on its host. A job changes nothing in the plan: its result does, through `settle`. */
 export type Job =
@@ -27,6 +26,8 @@ export type JobResult =
 export function laneOf({ job }: Job): "box" | "git" {
   return job === "planner" || job === "condition" ? "box" : "git";
 }
+
+const taskOfJob = (plan: Plan, job: Job) => ("task" in job ? findTask(plan, job.task) : undefined);
 
 export function settle(plan: Plan, job: Job, result: Stepped<JobResult>, now: number): void {
   const { progress } = plan;
@@ -45,13 +46,13 @@ export function settle(plan: Plan, job: Job, result: Stepped<JobResult>, now: nu
     if (at === -1) return;
     progress.requests.splice(at, 1);
   }
-  const task = "task" in job ? findTask(plan, job.task) : undefined;
   if (!("done" in result)) {
-    settleFailure(plan, job, task, result.reason);
+    settleFailure(plan, job, result.reason, now);
     return;
   }
 
   const { done } = result;
+  const task = taskOfJob(plan, job);
   if ("head" in done) progress.head = done.head;
   if ("proposal" in done && job.job === "planner") adoptOrDoWithout(plan, job.request, done.proposal);
   if ("met" in done && task?.status === "pending") {
@@ -63,6 +64,7 @@ export function settle(plan: Plan, job: Job, result: Stepped<JobResult>, now: nu
     if (done.prepared) task.work.merge = done.prepared;
     else accept(plan, task, now);
   } else if ("merged" in done && !done.prepared && task?.status === "skipped") {
+    task.mergedAs = ++progress.count.merges;
     mark(plan, task, "done", "It was merged before the skip took effect.");
   }
   if ("published" in done) {
@@ -83,12 +85,13 @@ function adoptOrDoWithout(plan: Plan, request: PlannerRequest, proposal: Proposa
   }
 }
 
-function settleFailure(plan: Plan, job: Job, task: Task | undefined, problem: string): void {
+function settleFailure(plan: Plan, job: Job, problem: string, now: number): void {
+  const task = taskOfJob(plan, job);
   if (job.job === "planner") doWithout(plan, job.request, problem);
   else if (job.job === "publish") conclude(plan, `No pull request was opened: ${problem}`);
   else if (task && (job.job === "merge" ? task.work : task.status === "pending")) {
     const reason = `${job.job === "merge" ? "It could not be merged" : "Its condition could not be checked"}: ${problem}`;
-    fail(plan, task, "failed", reason, failureSection(reason));
+    fail(plan, task, { how: "failed", reason, diagnosis: failureSection(reason) }, now);
   }
 }
 
@@ -96,22 +99,19 @@ function accept(plan: Plan, task: Task, now: number): void {
   const { progress } = plan;
   const { verified, baseSha } = task.work ?? {};
   progress.adoptedSha = verified?.adoptedSha ?? progress.adoptedSha;
-  progress.failuresInARow = 0;
+  countSuccess(plan);
   dropWork(plan, task);
   Object.assign(task, { mergedAs: ++progress.count.merges, diagnosis: undefined });
   planRepeat(task, now);
   mark(plan, task, "done", verified?.sha === baseSha ? "It needed no change, and the verifier agreed." : null);
 }
 
-function planRepeat(task: Task, now: number): void {
-  task.dueAt = (task.spec.repeat && nextFiring(task.spec.repeat, now)) || undefined;
-}
-
 /** What keeps the plan from being done, a sentence each. */
-export function shortfalls({ tasks, progress }: Plan): string[] {
+export function shortfalls(plan: Plan): string[] {
+  const { tasks, progress } = plan;
   const missing = tasks.filter(isMissing);
   const verdict = progress.judgement?.verdict;
-  const stopped = missing.some(({ status }) => status === "pending") && missing.some(hasFailed);
+  const stopped = hasGivenUp(plan) && missing.some(({ status }) => status === "pending");
   return [
     stopped && "Three tasks in a row failed, which stopped the plan.",
     missing.length > 0 && `${plural(missing.length, "task")} did not finish: ${idsOf(missing)}.`,

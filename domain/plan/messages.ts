@@ -7,6 +7,7 @@ import { editPlan, parsePlanEdit, steerPlan } from "./edits.ts";
 import { type Job, type JobResult, settle } from "./jobs.ts";
 import { type Plan, type PlanSettings, remark } from "./plan.ts";
 import { cancel, decide } from "./questions.ts";
+import { postponeOverdue } from "./recurrence.ts";
 
 /** What the SDK can send besides, because it has the owner's files and options. */
 export type Attachments = Partial<Pick<PlanSettings, "holdouts" | "source" | "review">>;
@@ -32,7 +33,10 @@ export function receive(plan: Plan, message: Message, now: number): Reply {
   const { end } = plan.progress;
   if (message.name === "settle") settle(plan, message.job, message.result, now);
   else if (message.name !== "closed") return receiveFromOwner(plan, message, now);
-  else if (end) Object.assign(end, { closed: true, reason: [end.reason, ...message.remarks].join("\n") });
+  else if (end) {
+    Object.assign(end, { closed: true, reason: [end.reason, ...message.remarks].join("\n") });
+    postponeOverdue(plan, now);
+  }
   return { problem: null, added: [] };
 }
 

@@ -40,6 +40,8 @@ export interface PlanSettings extends PlanOptions {
   review: boolean;
   /** Whether the cluster knows Pawl's search attributes. */
   searchable: boolean;
+  /** The owner has changed the gates since the start, so finished tasks may not have met them. */
+  gatesSteered?: boolean;
   /** The file as it was last run, to tell what has changed in it since. */
   source?: { fingerprint: string; budget: Budget; maxParallel: number };
 }
@@ -70,6 +72,8 @@ export interface Progress {
   /** Counters that give numbers to loops, merges, turns, questions and versions. */
   count: Record<"loops" | "merges" | "turns" | "questions" | "versions" | "replans", number>;
   failuresInARow: number;
+  /** The failures that a split or a replan could follow, since a task was last done. */
+  healingsInARow: number;
   emptyRounds: number;
   /** Turns that the planner owes, in order. */
   requests: PlannerRequest[];
@@ -111,6 +115,7 @@ export function newPlan(id: string, terms: Terms, settings: PlanSettings): Plan 
     head: terms.startSha ?? terms.baseSha,
     count: { loops: 0, merges: 0, turns: 0, questions: 0, versions: 0, replans: 0 },
     failuresInARow: 0,
+    healingsInARow: 0,
     emptyRounds: 0,
     requests: [],
     notes: [],

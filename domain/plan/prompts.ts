@@ -10,9 +10,10 @@ import {
 } from "../prompts/parts.ts";
 import { oneLine } from "../text.ts";
 import { ownerSections, requirementsSection } from "./context.ts";
+import { openMusts } from "./evolve.ts";
 import { MAX_TASKS } from "./graph.ts";
 import { findTask, type Plan, type PlannerRequest } from "./plan.ts";
-import { openRequirements, type Proposal } from "./proposals.ts";
+import type { Proposal } from "./proposals.ts";
 import { knownRoles } from "./roles.ts";
 import { hasFailed, isMissing, type Task } from "./task.ts";
 
@@ -87,7 +88,9 @@ function workOf(plan: Plan, request: PlannerRequest): string {
     case "replan":
       return paragraphs(
         "A task failed. Give the tasks that should run from here on. Repeat a waiting task's id to keep it; the " +
-          "planner's waiting tasks that you leave out are dropped, and the owner's always stay. Depend on no failed task.",
+          "planner's waiting tasks that you leave out are dropped, and the owner's always stay.",
+        "To have the failed task tried another way, repeat its id, say how in its description, and let it depend on " +
+          "any new tasks that clear its way. If you leave it out, it and all that depends on it stay unfinished.",
         failure,
       );
     case "evolve":
@@ -96,10 +99,7 @@ function workOf(plan: Plan, request: PlannerRequest): string {
           ? "The plan is complete. Propose 1 to 5 bold improvements: new capabilities that the goal's users would not think to ask for."
           : "The plan is complete. Propose 1 to 5 improvements in the spirit of the goal.",
         "Repeat no task above. If nothing is worth its cost, give an empty list.",
-        requirementsSection(
-          openRequirements(plan).filter(({ level }) => level === "must"),
-          "Open `must` requirements, which come first",
-        ),
+        requirementsSection(openMusts(plan), "Open `must` requirements, which come first"),
       );
   }
 }

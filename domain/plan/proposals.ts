@@ -3,13 +3,15 @@ import { blocksNamed, parseBlock } from "../answers/blocks.ts";
 import { InputError } from "../errors.ts";
 import type { Gate } from "../spec.ts";
 import { clip, oneLine, plural } from "../text.ts";
+import { addImprovements } from "./evolve.ts";
+import { askForReplan } from "./failure.ts";
 import { idSchema, MAX_TITLE_CHARS, plainTask } from "./file.ts";
-import { withGates } from "./gates.ts";
-import { findTask, mark, type Plan, type PlannerRequest, type Requirement, remark, revise } from "./plan.ts";
+import { replan, split } from "./healing.ts";
+import { findTask, type Plan, type PlannerRequest, remark, revise } from "./plan.ts";
 import { askToClarify } from "./questions.ts";
 import { knownRoles } from "./roles.ts";
-import { DEFAULT_PRIORITY, hasFailed, type NewTask, type Task } from "./task.ts";
-import { addTasks, askForReplan, checkPlan, idsOf, voidClearance } from "./tasks.ts";
+import { DEFAULT_PRIORITY, hasFailed, type NewTask } from "./task.ts";
+import { addTasks, idsOf } from "./tasks.ts";
 
 const words = (maxChars: number) => z.string().trim().min(1).max(maxChars);
 const orNone = <Item extends z.ZodType>(item: Item, max: number) =>
@@ -71,12 +73,6 @@ export function readProposal(plan: Plan, request: PlannerRequest, answer: string
   return proposal;
 }
 
-/** The requirements that no finished task serves. */
-export function openRequirements({ tasks, settings }: Plan): Requirement[] {
-  const served = new Set(tasks.flatMap(({ status, spec }) => (status === "done" ? spec.requirements : [])));
-  return settings.requirements.filter(({ id }) => !served.has(id));
-}
-
 /** Throws InputError, with the plan half changed, if the proposal does not fit it. */
 export function adopt(plan: Plan, request: PlannerRequest, { tasks: proposed, questions }: Proposal): void {
   const { progress } = plan;
@@ -101,13 +97,13 @@ export function adopt(plan: Plan, request: PlannerRequest, { tasks: proposed, qu
       return;
     }
     case "evolve":
-      evolve(plan, tasks);
+      addImprovements(plan, tasks);
       return;
     default:
       // The owner may have retried or skipped it meanwhile.
       if (!failed || !hasFailed(failed)) return;
       if (request.kind === "split") split(plan, failed, tasks);
-      else replan(plan, tasks);
+      else replan(plan, failed, tasks);
   }
 }
 
@@ -141,79 +137,6 @@ function toTask({ settings }: Plan, { id, title, role, estimateMinutes, checks, 
     // Work that the planner adds to a filtered plan is meant to run.
     tags: [...settings.tags],
   };
-}
-
-/** The last part takes the task's place: it comes after the others, and must pass the task's own gates. */
-function split(plan: Plan, task: Task, proposed: NewTask[]): void {
-  const { id, dependsOn, gates, onSuccess, onFailure, requirements, ...whole } = task.spec;
-  const { priority, tags, approval, timeLimitMs, deadline, claims, role } = whole;
-  const owners = { priority, tags, approval, timeLimitMs, deadline, claims };
-  const inherited = proposed.map((part) => ({ ...part, ...owners, role: role ?? part.role }));
-  const parts = addTasks(plan, inherited, "part");
-  const last = parts.at(-1) as Task;
-  for (const { spec } of plan.tasks)
-    spec.dependsOn = spec.dependsOn.map((other) => (other === id ? last.spec.id : other));
-  for (const part of parts) {
-    const others = part === last ? parts.slice(0, -1).map(({ spec }) => spec.id) : [];
-    const own = part.spec.dependsOn.filter((other) => other !== last.spec.id);
-    part.spec.dependsOn = [...new Set([...dependsOn, ...own, ...others])];
-    part.diagnosis = task.diagnosis;
-  }
-  const description = `${last.spec.description}\n\nThis completes a larger task: ${whole.title}\n${whole.description}`;
-  Object.assign(last.spec, { onSuccess, onFailure, requirements, description: description.trim() });
-  last.spec.gates = withGates(gates, last.spec.gates, last.spec.id);
-  Object.assign(task.spec, { onSuccess: [], onFailure: [] });
-  checkPlan(plan);
-  mark(plan, task, "skipped", `It failed, and was split into ${idsOf(parts)}.`, "replaced");
-  plan.progress.failuresInARow = 0;
-  revise(plan, `Split task ${id} into ${idsOf(parts)}.`);
-}
-
-/** The planner's own pending tasks are rewritten or dropped. The owner's only gain checks and dependencies. */
-function replan(plan: Plan, proposed: NewTask[]): void {
-  const waiting = plan.tasks.filter((task) => (task.status === "pending" && !task.work) || task.skip === "dependency");
-  const isPlanners = ({ origin }: Task) => origin === "planner" || origin === "evolve";
-  const kept = new Map(
-    proposed.flatMap((spec) => waiting.filter((task) => task.spec.id === spec.id).map((task) => [task, spec])),
-  );
-  for (const task of waiting) {
-    const { spec } = task;
-    const next = kept.get(task);
-    if (next && isPlanners(task)) {
-      const { title, description, priority, dependsOn } = next;
-      Object.assign(spec, { title, description, priority, dependsOn });
-      voidClearance(plan, task);
-    } else if (next) spec.dependsOn = [...new Set([...spec.dependsOn, ...next.dependsOn])];
-    else if (isPlanners(task)) {
-      voidClearance(plan, task);
-      mark(plan, task, "skipped", "The planner replaced it.", "replaced");
-    }
-    if (next) spec.gates = withGates(spec.gates, next.gates, "replanned");
-  }
-  const reused = new Set(kept.values());
-  const added = addTasks(
-    plan,
-    proposed.filter((spec) => !reused.has(spec)),
-    "planner",
-  );
-  plan.progress.failuresInARow = 0;
-  revise(plan, `Replanned the pending work${added.length > 0 ? `, adding ${idsOf(added)}` : ""}.`);
-}
-
-function evolve(plan: Plan, proposed: NewTask[]): void {
-  const { progress } = plan;
-  progress.emptyRounds = proposed.length === 0 ? progress.emptyRounds + 1 : 0;
-  if (proposed.length === 0) {
-    remark(plan, "The planner found nothing new to improve.");
-    return;
-  }
-  const musts = new Set(openRequirements(plan).flatMap(({ id, level }) => (level === "must" ? id : [])));
-  const servesMust = ({ requirements }: NewTask) => requirements.some((id) => musts.has(id));
-  const lastMust = Math.max(-1, ...proposed.filter(servesMust).map(({ priority }) => priority));
-  const ordered = proposed.map((task) =>
-    servesMust(task) ? task : { ...task, priority: Math.max(task.priority, lastMust + 1) },
-  );
-  revise(plan, `Added the improvements ${idsOf(addTasks(plan, ordered, "evolve"))}.`);
 }
 
 /** The proposal less the tasks at these places, counted from 1, and less what refers to them. */

@@ -4,6 +4,7 @@ import type { Decision } from "../record.ts";
 import { clip, oneLine, plural } from "../text.ts";
 import { cancelLoops } from "./follow.ts";
 import { ask, findTask, mark, type Plan, withdrawQuestion } from "./plan.ts";
+import { endRecurrence } from "./recurrence.ts";
 import { isOpen, type Task } from "./task.ts";
 
 export function askToClarify(plan: Plan, questions: string[]): void {
@@ -61,6 +62,7 @@ export function decide(plan: Plan, { decision, note, requestId }: Decision): voi
 }
 
 export function cancel(plan: Plan): void {
+  endRecurrence(plan, "The plan was cancelled");
   if (plan.progress.end) return;
   withdrawQuestion(plan);
   cancelLoops(plan);

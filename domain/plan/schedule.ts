@@ -1,12 +1,9 @@
 import { DAY_MS } from "../time.ts";
 import { inDependencyOrder, predecessors } from "./graph.ts";
 import { mark, type Plan } from "./plan.ts";
-import { hasFailed, isOpen, type SkipCause, type Task, URGENT } from "./task.ts";
-import { reset } from "./tasks.ts";
+import { hasFailed, isOpen, isSkipDerived, type Task, URGENT } from "./task.ts";
 
 const DEADLINE_NEAR_MS = DAY_MS;
-
-const DERIVED: (SkipCause | undefined)[] = ["dependency", "filter", "branch"];
 
 /** A deadline that is near makes a task urgent, and one that is past puts it before those. */
 export function priorityAt({ spec: { priority, deadline } }: Task, now: number): number {
@@ -46,7 +43,7 @@ export function schedule(plan: Plan, now: number): Task[] {
     else if (failure && task.status !== "done" && !task.work) failures.set(id, failure);
 
     if (task.work && task.status === "pending") ready.add(task);
-    if (task.work || !(task.status === "pending" || DERIVED.includes(task.skip))) continue;
+    if (task.work || !(task.status === "pending" || isSkipDerived(task))) continue;
     const taken = sources.length === 0 || sources.some((source) => leadsTo(source, id));
     if (tags.length > 0 && !task.spec.tags.some((tag) => tags.includes(tag))) {
       mark(plan, task, "skipped", `It has none of the tags ${tags.join(", ")}.`, "filter");
@@ -64,9 +61,4 @@ export function schedule(plan: Plan, now: number): Task[] {
   return plan.tasks
     .filter((task) => ready.has(task))
     .sort((a, b) => Number(!a.work) - Number(!b.work) || priorityAt(a, now) - priorityAt(b, now));
-}
-
-/** Makes the recurring tasks whose time has come pending again. */
-export function recur(plan: Plan, now: number): void {
-  for (const task of plan.tasks) if (task.dueAt && task.dueAt <= now) reset(plan, task, "It is due again.");
 }

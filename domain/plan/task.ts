@@ -38,7 +38,6 @@ export interface TaskSpec {
 /** A task before it has a place in a plan. */
 export type NewTask = Omit<TaskSpec, "id"> & { id?: string };
 
-/** The first three follow from the rest of the plan, and are undone when that changes. */
 export type SkipCause = "dependency" | "filter" | "branch" | "owner" | "condition" | "replaced" | "budget";
 
 /** One of the plan's loops, and what it was last told. */
@@ -104,6 +103,11 @@ export function hasFailed({ status }: Pick<Task, "status">): boolean {
 
 export function isOpen({ status }: Pick<Task, "status">): boolean {
   return status === "pending" || status === "in_progress";
+}
+
+/** Such a skip follows from the rest of the plan, and is undone when that changes. */
+export function isSkipDerived({ skip }: Task): boolean {
+  return skip === "dependency" || skip === "filter" || skip === "branch";
 }
 
 /** Work that the plan set out to do and has not. */

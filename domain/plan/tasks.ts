@@ -62,33 +62,3 @@ export function reset(plan: Plan, task: Task, why: string): void {
   task.dueAt = undefined;
   mark(plan, task, "pending", why);
 }
-
-/**
- * Ends the task's attempt, counts it, and asks the planner for the healing that the owner chose. One that the owner
- * cancelled, or whose condition is unknown, is not split: its parts would do work that nobody has allowed.
- */
-export function fail(
-  plan: Plan,
-  task: Task,
-  how: "failed" | "timed_out" | "cancelled",
-  reason: string,
-  diagnosis: string,
-): void {
-  const { progress, settings } = plan;
-  const maySplit = task.work && how !== "cancelled" && task.origin !== "part";
-  dropWork(plan, task);
-  task.diagnosis = diagnosis;
-  mark(plan, task, how === "cancelled" ? "failed" : how, reason);
-  progress.failuresInARow++;
-  if (settings.splitFailed && maySplit) progress.requests.push({ kind: "split", task: task.spec.id });
-  else askForReplan(plan, task.spec.id);
-}
-
-/** Each one resets the failure count, so without a limit a hopeless plan would end only with its budget. */
-const MAX_REPLANS = 5;
-
-export function askForReplan({ progress, settings }: Plan, task: string): void {
-  if (!settings.replanOnFailure || progress.count.replans >= MAX_REPLANS) return;
-  progress.count.replans++;
-  progress.requests.push({ kind: "replan", task });
-}

@@ -32,21 +32,27 @@ export function mergeGates(plan: Plan, task: Task): Gate[] {
 
 /**
  * The owner's final gates, and the command gates of every finished task. A later task may rightly outdate one of
- * those, so they are optional: the verifier and the pull request see one that no longer passes.
+ * those, so they are optional: the verifier and the pull request see one that no longer passes. The verifier cannot
+ * see a held-out one, which therefore stays as it is.
  */
 function finalGatesOf({ terms, settings, tasks }: Plan): Gate[] {
-  const own = settings.finalGates ?? terms.gates;
+  const own = withGates(settings.finalGates ?? terms.gates, settings.gatesSteered ? terms.gates : [], "plan");
   const isOwn = (gate: Gate) => withGates(own, [gate], "").length === own.length;
   return tasks
     .filter(({ status }) => status === "done")
     .reduce((gates, { spec }) => {
-      const commands = spec.gates.filter((gate) => isCommandGate(gate) && !isOwn(gate));
+      const commands = spec.gates.filter(isCommandGate).filter((gate) => !isOwn(gate));
       return withGates(
         gates,
-        commands.map((gate) => ({ ...gate, required: false }) as Gate),
+        commands.map((gate) => (gate.holdout ? gate : { ...gate, required: false })),
         spec.id,
       );
     }, own);
+}
+
+/** The gates that a merge must pass even when git makes it cleanly. The verifier's own approval is not among them. */
+export function isCheck({ kind }: Gate): boolean {
+  return kind !== "verifier-approves";
 }
 
 function mergedSince({ tasks }: Plan, { work }: Task): Task[] {
@@ -100,17 +106,22 @@ function taskTerms(plan: Plan, task: Task, work: Work, loopId: string): Partial<
   };
 }
 
-/** A clean merge is graded first, and needs the resolver only if it fails. Either way the resolver has one turn. */
+/**
+ * A clean merge is graded first, by a model only if it has assertions to rule on, and needs the resolver only if it
+ * fails. Either way the resolver has one turn.
+ */
 function mergeTerms(plan: Plan, task: Task, merge: Merge): Partial<Terms> {
   const clean = merge.conflicts.length === 0;
+  const gates = mergeGates(plan, task);
+  const grading = gates.filter(isCheck).every(isCommandGate) ? "commands" : "all";
   return {
     name: oneLine(`Merge ${task.spec.id}: ${task.spec.title}`, 100),
-    gates: mergeGates(plan, task),
+    gates,
     context: mergeContext(plan, merge, mergedSince(plan, task)),
     branch: merge.branch,
     startSha: merge.sha,
     merging: task.work?.verified?.sha,
-    gradeFirst: clean ? "commands" : undefined,
+    gradeFirst: clean ? grading : undefined,
     budget: { ...plan.terms.budget, maxIterations: clean ? 2 : 1 },
   };
 }

@@ -1,12 +1,28 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { json } from "node:stream/consumers";
+import { afterAll, expect, test } from "vitest";
 import { agent, awaits, eventually, git, installation, says } from "../support/pawl.ts";
 import { byTask, judge, OWN_FILE, planSpec, statuses, taskOf } from "./support.ts";
 
-const site = installation();
+const notices = [];
+const hook = createServer(async (request, response) => {
+  notices.push(await json(request));
+  response.end();
+});
+await once(hook.listen(0, "127.0.0.1"), "listening");
+afterAll(() => void hook.close());
 
-test.concurrent("a plan splits, times out, replans, branches and asks for approval", { timeout: 300_000 }, async () => {
+const site = installation({
+  env: async () => ({ HOOK_SECRET: "a-secret-for-the-hook" }),
+  settings: { notify: [{ kind: "webhook", url: `http://127.0.0.1:${hook.address().port}`, secretEnv: "HOOK_SECRET" }] },
+});
+
+test.concurrent("a plan splits, times out, replans, branches, asks for approval and tells the owner", {
+  timeout: 300_000,
+}, async () => {
   const proposes = (...ids) => says("report_plan", { tasks: ids.map((id) => ({ id, title: `Do ${id}` })) });
   const planner = `case $PROMPT in
 *"Split it into"*"whole: Do it all"*) ${proposes("first", "last")};;
@@ -41,6 +57,8 @@ esac`;
     expect(await site.pawl.inbox()).toMatchObject([{ id: plan.id, waitingFor: { kind: "approve-task" } }]);
   }, 240_000);
   expect(statuses(await plan.record())).toMatchObject({ last: "done", announce: "pending" });
+  const told = () => notices.filter(({ data }) => data.loop.id.startsWith(plan.id));
+  await eventually(() => expect(told()).toHaveLength(1));
   await site.pawl.loop(plan.id).decide({ decision: "approve", note: "Keep it short." });
 
   const record = await plan.result();
@@ -59,17 +77,27 @@ esac`;
   const filesOf = (branch) => git(record.repo, "ls-tree", "--name-only", branch).replaceAll("\n", " ");
   expect(filesOf(record.branch)).toBe("README.md announce.txt first.txt instead.txt last.txt tidy.txt");
   expect(filesOf("main")).toBe("README.md");
+  await eventually(() =>
+    expect(told()).toMatchObject([
+      { type: "loop.waiting", data: { loop: { id: plan.id }, request: { kind: "approve-task" } } },
+      { type: "loop.stopped", data: { loop: { id: plan.id, reason: record.reason } } },
+    ]),
+  );
 });
 
-test.concurrent("a task that changed nothing must pass its gates on the branch as it has become", async () => {
+test.concurrent("a task that changed nothing must pass its held-out gate on the branch as it has become", async () => {
   const go = join(site.folder(), "go");
+  const holdout = join(
+    site.folder({ "held/check.sh": "test ! -f a.txt || { echo the hidden reason; false; }" }),
+    "held",
+  );
   const plan = await site.pawl.plans.create(
     planSpec(site, {
       maxParallel: 2,
       maker: agent(byTask({ idle: awaits(go) }, OWN_FILE)),
       tasks: [
         { id: "a", title: "Add a.txt" },
-        { id: "idle", title: "Have no a.txt", gates: { kind: "tests-pass", command: "test ! -f a.txt" } },
+        { id: "idle", title: "Have no a.txt", gates: { kind: "tests-pass", command: "sh held/check.sh", holdout } },
       ],
     }),
   );
@@ -79,5 +107,8 @@ test.concurrent("a task that changed nothing must pass its gates on the branch a
     status: "failed",
     reason: expect.stringContaining("Its broken merge was not resolved."),
   });
+  const merge = await site.pawl.loop(taskOf(await plan.record(), "idle").loopIds[1]).record();
+  expect(merge.iterations[0].gates[0].output).toContain("the hidden reason");
+  expect(JSON.stringify([merge.iterations[1].brief, await plan.record()])).not.toContain("the hidden reason");
   await expect(plan.publish()).rejects.toThrow("was not published");
 }, 300_000);

@@ -42,7 +42,7 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
     expect(await again.record()).toMatchObject({ id: record.id, status: "done", finalLoopId: record.finalLoopId });
   });
 
-  test("opens one draft that lists what is missing and what can affect the gates, graded by the owner's definitions", async () => {
+  test("opens one draft that lists what is missing and what can affect the gates, readies it, and recurs no longer than it is open", async () => {
     const files = { "README.md": "A project.\n", "check.sh": "#!/bin/sh\ntest ! -f bad.txt\n" };
     const loosen = `printf '#!/bin/sh\\ntrue\\n' > check.sh; mkdir -p test; echo x > test/a.test.js; ${COMMIT}`;
     const plan = await create({
@@ -64,6 +64,14 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
     const published = JSON.parse((await site.cli(["publish", plan.id, "--json"])).stdout);
     expect([published.status, github.pulls.length]).toEqual(["failed", 1]);
 
+    await plan.edit({ skip: "bad", change: { id: "loosen", repeat: "0 0 1 1 *" } });
+    expect(await plan.result()).toMatchObject({ status: "done", reason: expect.stringContaining("run loosen again") });
+    expect(github.pulls).toMatchObject([{ draft: false, body: expect.not.stringContaining("unfinished") }]);
+    github.pulls[0].state = "closed";
+    await plan.editTask("loosen", { repeat: "* * * * * *" });
+    await eventually(async () => expect((await plan.summary()).reason).not.toContain("wakes"));
+    expect(await plan.record()).toMatchObject({ status: "done", tasks: [{ loopIds: [expect.any(String)] }, {}] });
+
     github.issues.push({ repo: "acme/shop", number: 50, title: "Take orders", body: "By phone.", state: "open" });
     const { tasks } = await site.pawl.plans.importTasks(`${github.url}/acme/shop/issues`);
     expect(tasks).toMatchObject([{ id: "50", title: "Take orders", description: "By phone." }]);
@@ -73,11 +81,11 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
   test("pauses when tasks that run at once have spent its budget, and carries on when that is raised", async () => {
     const go = join(site.folder(), "go");
     const plan = await create({
-      maxParallel: 2,
       budget: { maxCostUsdTotal: 1 },
       maker: agent(`test -e ${go} || ${spends(0.6)}; ${awaits(go)}; ${OWN_FILE}`),
       tasks: tasksNamed("a", "b"),
     });
+    await plan.setMaxParallel(2);
     expect(await reaches(plan, "paused")).toMatchObject({
       costUsd: 1.2,
       reason: expect.stringContaining("maxCostUsdTotal"),
@@ -145,13 +153,18 @@ esac`;
     expect((await plan.versions()).map(({ tasks }) => tasks.length)).toEqual([1, 2, 3]);
   });
 
-  test("left at its questions, runs unasked when it is run again with --yes", async () => {
+  test("left at its questions, runs unasked when it is run again with --yes, and innovates", async () => {
     const answer = { questions: ["Which colour?"], tasks: tasksNamed("a") };
-    const file = fileOf({ verifier: judge({ planner: says("report_plan", answer) }) });
+    const planner = `case $PROMPT in
+*"bold improvements"*) ${says("report_plan", { tasks: [] })};;
+*) ${says("report_plan", answer)};;
+esac`;
+    const file = fileOf({ verifier: judge({ planner }) });
     const plan = await site.pawl.plans.runFile(file, { clarify: true });
     await reaches(plan, "waiting");
-    const { exitCode, stdout } = await site.cli(["plan", "run", file, "--yes", "--json"]);
+    const { exitCode, stdout } = await site.cli(["plan", "run", file, "--yes", "--innovate", "--json"]);
     expect([exitCode, JSON.parse(stdout)]).toMatchObject([0, { id: plan.id, tasks: [{ status: "done" }] }]);
+    expect(stdout.match(/nothing new to improve/g)).toHaveLength(3);
   });
 
   test("fails a task whose resolver leaves conflict markers, and one that only claims to be needless; a retry carries on", async () => {
@@ -172,7 +185,8 @@ esac`;
       reason: expect.stringContaining("verifier rejected"),
     });
 
-    await plan.edit({ retry: loser.id, skip: "lazy" });
+    await plan.retryTask(loser.id);
+    await plan.skipTask("lazy");
     const retried = await plan.result();
     expect(retried.status).toBe("done");
     expect(await briefOf(retried, loser.id)).toContain("markers are left");

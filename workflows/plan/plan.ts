@@ -52,9 +52,11 @@ export function plan({ id, host = null, epoch = 0 }: PlanRun, carried: Letter[] 
 
       const { historyLength, continueAsNewSuggested } = workflowInfo();
       const isLong = historyLength > LONG_HISTORY_EVENTS || continueAsNewSuggested;
-      if ((isLong || next.status === "stopped") && jobs.running.length === 0) {
+      // A plan that has ended sleeps on while a task of it recurs.
+      const isOver = next.status === "stopped" && next.wakeAt === null;
+      if ((isLong || isOver) && jobs.running.length === 0) {
         await condition(() => allHandlersFinished() || mailbox.hasNews);
-        if (next.status === "stopped" && !mailbox.hasNews) return live;
+        if (isOver && !mailbox.hasNews) return live;
         const backlog = isLong && allHandlersFinished() && mailbox.backlog;
         if (backlog) return continueAsNew<typeof plan>(run, backlog);
       }
