@@ -1,4 +1,5 @@
 // The delay that a real worker and box add to a streamed chunk, against the same streams taken straight from the model.
+import { EventEmitter, once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -12,17 +13,27 @@ import { LOCAL, makeRepo, median, percentile, report, serve, size, withInstallat
 const STREAMS = size(50, 10);
 /** One turn may have only so many calls in flight. */
 const TURNS = 5;
+/** Each stream is this many calls in a row, so that reserving and charging happen while others stream. */
+const CALLS = size(4, 2);
 const CHUNKS = size(250, 20);
 const CHUNK_EVERY_MS = 20;
-/** So that every stream is open before the first chunk. */
-const FIRST_CHUNK_MS = 4000;
+/** The streams start over this long, once the boxes have. */
+const SPREAD_MS = size(2000, 0);
+
+let opened = 0;
+const gate = new EventEmitter().setMaxListeners(STREAMS);
 
 const model = await serve(async (request, response) => {
   request.resume();
   const send = (type, fields) => response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
   response.writeHead(200, { "content-type": "text/event-stream" });
   send("message_start", { message: { model: "claude-haiku-4-5", usage: { input_tokens: 10, output_tokens: 1 } } });
-  await sleep(FIRST_CHUNK_MS + Math.random() * CHUNK_EVERY_MS);
+  if (opened < STREAMS) {
+    const open = once(gate, "open");
+    if (++opened === STREAMS) gate.emit("open");
+    await open;
+    await sleep(SPREAD_MS * (1 + Math.random()));
+  }
   for (let chunk = 0; chunk < CHUNKS; chunk++) {
     // Every process of a machine reads the same monotonic clock.
     send("content_block_delta", { index: 0, delta: { type: "text_delta", text: `sent ${process.hrtime.bigint()} ` } });
@@ -39,6 +50,7 @@ const client = [
   process.execPath,
   fileURLToPath(new URL("stream-client.js", import.meta.url)),
   `${STREAMS / TURNS}`,
+  `${CALLS}`,
   resultFile,
 ];
 writeFileSync(claude, `#!/bin/sh\ncat > /dev/null\nexec ${quote(client)}\n`, { mode: 0o755 });
@@ -53,8 +65,9 @@ function takeDelays(why) {
     .map((name) => join(bin, name))
     .filter((file) => file.startsWith(resultFile));
   const delays = files.flatMap((file) => JSON.parse(readFileSync(file, "utf8")));
-  if (delays.length !== STREAMS * CHUNKS) throw new Error(`${delays.length} chunks came: ${why}`);
+  if (delays.length !== STREAMS * CALLS * CHUNKS) throw new Error(`${delays.length} chunks came: ${why}`);
   for (const file of files) rmSync(file);
+  opened = 0;
   return delays;
 }
 
@@ -68,7 +81,7 @@ const through = await withInstallation(async ({ pawl, dir }) => {
   await pawl.up();
   const loops = await together(() => pawl.create({ ...spec, maker: { engine: "claude" } }));
   // This process is the model too, and following the loop would hold its chunks up.
-  await sleep(FIRST_CHUNK_MS + CHUNKS * CHUNK_EVERY_MS + 3000);
+  await sleep(2 * SPREAD_MS + CALLS * CHUNKS * CHUNK_EVERY_MS + 3000);
   const [first] = await Promise.all(loops.map((loop) => loop.result()));
   return takeDelays(first.iterations[0]?.reason);
 }, env);

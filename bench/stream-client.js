@@ -4,10 +4,10 @@ import { writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { createInterface } from "node:readline";
 
-const [streams, resultFile] = process.argv.slice(2);
+const [streams, calls, resultFile] = process.argv.slice(2);
 const delaysMs = [];
 
-async function stream() {
+async function callModel() {
   const headers = { "x-api-key": process.env.ANTHROPIC_API_KEY, "content-type": "application/json" };
   const body = {
     model: "claude-haiku-4-5",
@@ -23,6 +23,10 @@ async function stream() {
     if (sent) delaysMs.push(Number(process.hrtime.bigint() - BigInt(sent)) / 1e6);
   });
   await once(lines, "close");
+}
+
+async function stream() {
+  for (let made = 0; made < Number(calls); made++) await callModel();
 }
 
 await Promise.all(Array.from({ length: Number(streams) }, stream));

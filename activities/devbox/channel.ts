@@ -1,10 +1,11 @@
 // The worker's end of the channel to a box's helper. The other end may be hostile.
 import { randomUUID } from "node:crypto";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from "node:http2";
-import { Duplex, Readable, type Writable } from "node:stream";
+import { type Duplex, Readable, type Writable } from "node:stream";
 import { z } from "zod";
 import { messageOf } from "../../domain/errors.ts";
 import { oneLine } from "../../domain/text.ts";
+import { linkOver } from "../../infra/helper/link.ts";
 import {
   FRAME,
   MAX_CONNECTIONS,
@@ -78,7 +79,7 @@ export class Channel {
   #onDrop = () => {};
 
   private constructor({ stdin, stdout, stderr }: HelperStdio) {
-    const link = Duplex.from({ readable: stdout, writable: stdin });
+    const link = linkOver(stdout, stdin);
     this.#session = connect("http://box", { ...SESSION_OPTIONS, createConnection: () => link });
     this.dropped = new Promise((resolve) => {
       this.#onDrop = () => {

@@ -1,5 +1,6 @@
 import type { ClientHttp2Stream } from "node:http2";
 import { Duplex } from "node:stream";
+import { joinWrites } from "../../infra/helper/link.ts";
 
 /**
  * A forwarded connection, with enough of a socket's surface for an HTTP server. The bare stream will not do: given
@@ -17,7 +18,7 @@ export class Connection extends Duplex {
     super();
     this.#stream = stream;
     this.#drop = drop;
-    this.on("error", () => {});
+    joinWrites(this).on("error", () => {});
     stream.on("data", (chunk) => this.destroyed || this.push(chunk) || stream.pause());
     stream.on("end", () => this.push(null));
     stream.on("timeout", () => this.emit("timeout"));

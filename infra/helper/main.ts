@@ -1,8 +1,9 @@
 // The program that runs in every box and serves the worker over its stdio. See protocol.ts.
 import { mkdirSync } from "node:fs";
 import { createServer, type ServerHttp2Stream } from "node:http2";
-import { Duplex, type Readable } from "node:stream";
+import type { Readable } from "node:stream";
 import { createCommands } from "./commands.ts";
+import { linkOver } from "./link.ts";
 import { createPorts } from "./ports.ts";
 import { type HelperConfig, SESSION_OPTIONS, SESSION_WINDOW_BYTES } from "./protocol.ts";
 import { seal } from "./seal.ts";
@@ -68,7 +69,7 @@ async function main(): Promise<void> {
     });
   });
   process.stdin.on("end", exit);
-  server.emit("connection", Duplex.from({ readable: process.stdin, writable: process.stdout }).on("error", exit));
+  server.emit("connection", linkOver(process.stdin, process.stdout).on("error", exit));
 }
 
 void main();
