@@ -1,62 +1,30 @@
 import { branchOf } from "../../domain/control/names.ts";
-import { InputError, messageOf, RefusedError } from "../../domain/errors.ts";
+import { InputError, RefusedError } from "../../domain/errors.ts";
 import { toMicroUsd, toUsd } from "../../domain/money.ts";
-import type { EventBody } from "../../domain/record.ts";
 import type { Terms } from "../../domain/spec.ts";
 import { failed, queueOf, started, whyNoMoreLoops } from "../../domain/standing/items.ts";
 import { itemLoopId } from "../../domain/standing/names.ts";
-import { goalFor, ranked, rankingPrompt } from "../../domain/standing/prompts.ts";
+import { goalFor } from "../../domain/standing/prompts.ts";
 import type { StandingItem } from "../../domain/standing/record.ts";
 import { oneLine } from "../../domain/text.ts";
 import { readSettings } from "../../infra/settings.ts";
-import type { StoredStanding } from "../../infra/store/standing-record.ts";
+import { readReadiness, type StoredStanding } from "../../infra/store/standing-record.ts";
 import { startChildLoop } from "../child-loop.ts";
 import type { Host } from "../host.ts";
-import { agentTurn } from "../steps/agent.ts";
-import { LedgerMeter } from "../steps/meter.ts";
 import type { Run } from "../workspace/stages.ts";
-import { currentTerms, inBaseBox } from "./base-box.ts";
+import { currentTerms, survey } from "./base-box.ts";
 
-const RANKING_MS = 5 * 60_000;
-
-/** What is left of today's budget, over the standing loop and all its loops, in dollars. */
-async function leftToday({ store, home }: Host, id: string): Promise<number> {
+/** In dollars: what is `left` of today's budget, and how much of that the iterations under way may yet spend. */
+export async function leftToday({ store, home }: Host, id: string): Promise<{ left: number; promised: number }> {
   const now = Date.now();
-  const { used = 0, limit = 0 } = (await store.ledger.shared(id, now))?.today ?? {};
+  const shared = await store.ledger.shared(id, now);
+  const own = shared ? shared.today.limit - shared.today.used : 0;
   const cap = readSettings(home).maxCostUsdDaily;
-  return toUsd(Math.min(limit - used, cap ? toMicroUsd(cap) - (await store.ledger.installationToday(now)) : limit));
+  const left = cap ? Math.min(own, toMicroUsd(cap) - (await store.ledger.installationToday(now))) : own;
+  return { left: toUsd(left), promised: toUsd(shared?.promised ?? 0) };
 }
 
-/** A short turn of the verifier's model. If it fails, the items keep triage's order. */
-export async function rank(host: Host, standing: StoredStanding, n: number, run: Run): Promise<void> {
-  const { store } = host;
-  const { id: loopId, terms } = standing;
-  await store.ledger.settleReservations(loopId);
-  const left = await leftToday(host, loopId);
-  if (left <= 0) return;
-  const queue = queueOf(await store.standing.items(loopId));
-  const role = "planner";
-  // The total and the tokens are limits for each loop. A standing loop has no end, and so no total of its own.
-  const maxCostUsdPerIteration = Math.min(left, terms.budget.maxCostUsdPerIteration);
-  const budget = { ...terms.budget, maxCostUsdPerIteration, maxCostUsdTotal: Infinity, maxTokens: undefined };
-  const meter = await LedgerMeter.open(store, { loopId, n, role }, budget);
-  const emit = (event: EventBody, once?: string) => store.timeline.add(loopId, n, run.redactor.json(event), once);
-  try {
-    const turn = await inBaseBox(host, standing, run, (box, workspace) =>
-      agentTurn({ ...workspace, ...run, host, store, loopId, n, role, terms, meter, emit }, box, {
-        prompt: rankingPrompt(terms.goal, queue),
-        wallClockMs: RANKING_MS,
-      }),
-    );
-    if (turn.end !== "finished") throw new Error(`its turn ended as ${turn.end}`);
-    await store.standing.changeItems(loopId, ranked(queue, turn.answer));
-  } catch (error) {
-    run.signal.throwIfAborted();
-    await emit({ type: "controller", message: `The items were not ranked: ${messageOf(error)}` });
-  }
-}
-
-export interface Starting {
+interface Starting {
   n: number;
   /** Without a triage that has just worked, its items may be gone. */
   broughtOnly: boolean;
@@ -67,33 +35,37 @@ export interface Starting {
 export async function startLoops(
   host: Host,
   standing: StoredStanding,
-  starting: Starting,
+  { n, broughtOnly, searchable }: Starting,
   run: Run,
 ): Promise<string[]> {
   const { store } = host;
   const { id, rules, terms } = standing;
+  const queue = queueOf(await store.standing.items(id)).filter(({ origin }) => !broughtOnly || origin === "event");
   // The file may have been replaced since the tick began.
-  if (rules.autonomy === "report") return [];
-  const { n, broughtOnly, searchable } = starting;
+  if (rules.autonomy === "report" || queue.length === 0) return [];
   const keys: string[] = [];
   const keep = (item: StandingItem) => store.standing.changeItems(id, [item]);
-  const left = await leftToday(host, id);
+  const { level, lapse } = await levelNow(host, standing);
+  const { left } = await leftToday(host, id);
   const busy = (await store.loops.list({ parentId: id, status: ["running", "parked"] })).length;
 
-  for (const item of queueOf(await store.standing.items(id))) {
+  for (const item of queue) {
     run.signal.throwIfAborted();
-    if (broughtOnly && item.origin !== "event") continue;
-    const reason = whyNoMoreLoops(rules, terms.budget, { left, busy, started: keys.length });
+    const reason =
+      (level === "report" && lapse) ||
+      (item.pending && "Waits for its checks to end.") ||
+      whyNoMoreLoops(rules, terms.budget, { left, busy, started: keys.length });
     if (reason) {
       if (item.reason !== reason) await keep({ ...item, reason });
       continue;
     }
     const loopId = itemLoopId(terms.name, item.key, n);
     try {
-      const own = await termsFor(host, standing, item, loopId);
+      const own = { ...(await termsFor(host, standing, item, loopId)), askBeforePush: level !== "unattended" };
       // First, so that no loop ever runs that its item does not know of.
       await keep(started(item, loopId));
       await startChildLoop(host, loopId, own, searchable);
+      if (lapse) await store.timeline.add(loopId, 0, { type: "notice", message: lapse }, "lapse");
       keys.push(item.key);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
@@ -105,11 +77,23 @@ export async function startLoops(
   return keys;
 }
 
-async function termsFor(host: Host, { id, terms, rules }: StoredStanding, item: StandingItem, loopId: string) {
+/** The file's level, or the lower one that is still earned, with the reason. The base and the settings change too. */
+async function levelNow(host: Host, standing: StoredStanding) {
+  const { autonomy } = standing.rules;
+  const { hasInstructions } = await survey(host, standing.terms);
+  const { level, obstacles } = await readReadiness(host, {
+    ...standing,
+    traits: { ...standing.traits, hasInstructions },
+  });
+  if (obstacles[autonomy].length === 0) return { level: autonomy, lapse: null };
+  return { level, lapse: `It runs as ${level}: ${autonomy} is no longer earned. ${obstacles[autonomy].join(" ")}` };
+}
+
+async function termsFor(host: Host, { id, terms }: StoredStanding, item: StandingItem, loopId: string): Promise<Terms> {
   if (item.branch === terms.base)
     throw new InputError(`${terms.base} is the standing loop's base, which it never pushes to.`);
   // The base decides what the gates are, so an item may choose it only for a branch that the owner has listed.
-  const current = await currentTerms(host, terms, item.branch ? item : {});
+  const current = await currentTerms(host, terms, item.branch ? item : { branch: item.resumes });
   if (item.branch && !current.foundBranch) {
     throw new InputError(`There is no branch ${item.branch}, and Pawl creates only branches of its own.`);
   }
@@ -117,8 +101,7 @@ async function termsFor(host: Host, { id, terms, rules }: StoredStanding, item: 
     ...current,
     name: oneLine(`${terms.name}: ${item.key}`, 200),
     goal: goalFor(terms.goal, item),
-    branch: item.branch ?? branchOf(loopId),
+    branch: current.foundBranch ?? branchOf(loopId),
     parent: { kind: "standing", id, item: item.key },
-    askBeforePush: rules.autonomy !== "unattended",
-  } satisfies Terms;
+  };
 }

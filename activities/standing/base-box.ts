@@ -8,15 +8,16 @@ import { checkRepository } from "../preflight.ts";
 import type { Run } from "../workspace/stages.ts";
 import { type Workspace, Workspaces } from "../workspace/workspace.ts";
 
-/** The standing loop's terms, on the base as it is now or on an item's branch. Throws InputError. */
-export async function currentTerms(
-  host: Host,
-  terms: Terms,
-  place: Pick<Finding, "branch" | "base"> = {},
-): Promise<Terms> {
-  const { branch, base = terms.base } = place;
-  const found = await checkRepository(host, { ...terms, branch, base, holdoutNames: holdoutNames(terms) }, () => {});
-  const { notices: _, hasInstructions: __, ...start } = found;
+type Place = Pick<Finding, "branch" | "base">;
+
+/** What the base holds now, or else a branch. Throws InputError. */
+export function survey(host: Host, terms: Terms, { branch, base = terms.base }: Place = {}) {
+  return checkRepository(host, { ...terms, branch, base, holdoutNames: holdoutNames(terms) }, () => {});
+}
+
+/** The standing loop's terms, on the base as it is now or on a branch. Throws InputError. */
+export async function currentTerms(host: Host, terms: Terms, place?: Place): Promise<Terms> {
+  const { notices: _, hasInstructions: __, ...start } = await survey(host, terms, place);
   return { ...terms, ...start };
 }
 

@@ -6,7 +6,7 @@ import type { Digest, DigestEntry } from "../../domain/standing/record.ts";
 import { oneLine } from "../../domain/text.ts";
 import { DAY_MS } from "../../domain/time.ts";
 import { readItems } from "../../infra/store/standing-record.ts";
-import { watchFor } from "../forge/watch.ts";
+import { pullNumber, watchFor } from "../forge/watches.ts";
 import { Mirror } from "../git/mirror.ts";
 import { Remote } from "../git/remote.ts";
 import { type Host, redactorFor } from "../host.ts";
@@ -78,7 +78,7 @@ export async function compileDigest(host: Host, id: string | null, days: number)
 
 /** With no forge to ask, it is merged when the base holds its commit, and the loop's own end stands in for the time. */
 async function mergedAt({ store, home, env }: Host, loop: LoopSummary): Promise<string | null> {
-  const number = Number(loop.pullRequestUrl?.split("/").at(-1));
+  const number = pullNumber(loop.pullRequestUrl);
   const watch = await watchFor(loop.repo, env);
   if (watch) return number ? watch.mergedAt(number) : null;
   const terms = await store.loops.terms(loop.id);

@@ -11,9 +11,10 @@ import { findStanding, readStanding, type StoredStanding } from "../../infra/sto
 import { type Host, loopRedactor } from "../host.ts";
 import { beating } from "../index.ts";
 import type { Run } from "../workspace/stages.ts";
-import { rank, startLoops } from "./act.ts";
+import { startLoops } from "./act.ts";
 import { compileDigest } from "./digest.ts";
 import { look } from "./look.ts";
+import { rank } from "./rank.ts";
 
 const ITEMS_IN_NOTICE = 20;
 

@@ -35,7 +35,7 @@ export async function answers(
 
 /**
  * A standing loop's file counts as it is now, so that leave to push can be taken back from loops that have started.
- * Nobody handed a branch that an item names to the loop, so it takes only a verified commit.
+ * No person handed its loops a branch, so any but a loop's own takes only a verified commit.
  */
 export async function mayPush(step: Pick<Step, "store" | "loopId" | "terms">, sha: string): Promise<boolean> {
   const { store, loopId } = step;
@@ -43,8 +43,7 @@ export async function mayPush(step: Pick<Step, "store" | "loopId" | "terms">, sh
   const approved = async () => (await answers(step, "push", "approve")).some(({ request }) => request.sha === sha);
   if (askBeforePush) return approved();
   if (parent?.kind !== "standing") return true;
-  const named = branch === branchOf(loopId) ? undefined : branch;
-  if (named && !(await store.standing.commits(loopId, "verified")).includes(sha)) return false;
+  if (branch !== branchOf(loopId) && !(await store.standing.commits(loopId, "verified")).includes(sha)) return false;
   const standing = await store.standing.setup(parent.id);
-  return (standing !== null && pushesUnasked(standing.rules, named)) || approved();
+  return (standing !== null && pushesUnasked(standing.rules, branch)) || approved();
 }

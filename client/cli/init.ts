@@ -20,7 +20,7 @@ export async function init({ json, goal, pattern }: Common & { goal?: string; pa
   const file = join(top, pattern ? STANDING_FILE : DEFAULT_FILE);
   const name = `${slug(basename(top))}-${pattern}`;
   const text = pattern
-    ? patternText(pattern, { ...projectKeys(recipe), name, goal }, yaml)
+    ? patternText(pattern, { ...projectKeys(recipe), title: recipe?.title, name, goal }, yaml)
     : loopFileText(recipe, goal);
   await writeNew(file, text);
   say(...remarks);

@@ -10,13 +10,12 @@ import { standingId } from "../../domain/standing/names.ts";
 import type { StandingSpec } from "../../domain/standing/record.ts";
 import { listenerProblem } from "../../infra/listener-problem.ts";
 import { resolvePaths } from "../../infra/loop-file.ts";
-import { findStanding } from "../../infra/store/standing-record.ts";
+import { findStanding, readReadiness } from "../../infra/store/standing-record.ts";
 import { readYamlFile } from "../../infra/yaml-file.ts";
 import type { Context } from "../context.ts";
 import { draftLoop, refuseSecrets } from "../create.ts";
 import { rethrowTyped } from "../errors.ts";
 import { preflight } from "../preflight.ts";
-import { readinessFor } from "./read.ts";
 import { putSchedules } from "./schedules.ts";
 
 /** A standing file's path, or its content. Throws InputError. */
@@ -56,7 +55,7 @@ export async function addStanding(context: Context, { name, loop, rules }: Stand
   if (before && !isSameRepo(before.terms.repo, terms.repo)) {
     throw new RefusedError(`"${name}" already watches ${before.terms.repo}. Remove it first, or choose another name.`);
   }
-  const { obstacles, nextSteps, level } = await readinessFor(context, { terms, traits, rules });
+  const { obstacles, nextSteps, level } = await readReadiness(context, { terms, traits, rules });
   if (obstacles[rules.autonomy].length > 0) {
     const steps = nextSteps.map((step) => `- ${step}`);
     const refusal = `autonomy: ${rules.autonomy} is not earned yet. ${obstacles[rules.autonomy].join(" ")}`;

@@ -1,8 +1,6 @@
 import { toUsd } from "../../domain/money.ts";
-import { isSameRepo } from "../../domain/repo-url.ts";
 import type { Budget } from "../../domain/spec.ts";
 import { estimateOf } from "../../domain/standing/estimate.ts";
-import { readinessOf } from "../../domain/standing/readiness.ts";
 import {
   SHOWN_DAYS,
   type StandingRecord,
@@ -11,8 +9,7 @@ import {
 } from "../../domain/standing/record.ts";
 import { nextTick } from "../../domain/standing/schedule.ts";
 import { DAY_MS, startOfUtcDay } from "../../domain/time.ts";
-import { readSettings } from "../../infra/settings.ts";
-import { readItems, type StoredStanding } from "../../infra/store/standing-record.ts";
+import { readItems, readReadiness, type StoredStanding } from "../../infra/store/standing-record.ts";
 import type { Context } from "../context.ts";
 
 const SHOWN_TICKS = 50;
@@ -54,21 +51,12 @@ export async function recordOf(context: Context, standing: StoredStanding): Prom
     ...(await summaryOf(context, standing)),
     items: await readItems(store, id),
     ticks: await store.standing.ticks(id, SHOWN_TICKS),
-    readiness: await readinessFor(context, standing),
+    readiness: await readReadiness(context, standing),
     estimate: await estimateFor(context, id, rules, terms.budget),
     spendByDay: await store.standing.spendByDay(id, since),
     rules,
     terms,
   };
-}
-
-type Scored = Pick<StoredStanding, "terms" | "traits"> & { rules: Pick<StandingRules, "budgeted"> };
-
-export async function readinessFor({ store, home }: Context, { terms, traits, rules }: Scored) {
-  const verified = await store.loops.list({ kind: "loop", stopReason: "verified" });
-  const verifiedRuns = verified.filter(({ repo }) => isSameRepo(repo, terms.repo)).length;
-  const channels = readSettings(home).notify.length;
-  return readinessOf({ ...terms, ...traits, budgeted: rules.budgeted, channels, verifiedRuns });
 }
 
 export async function estimateFor({ store }: Context, id: string, rules: StandingRules, budget: Budget) {

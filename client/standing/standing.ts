@@ -3,6 +3,7 @@ import { TASK_QUEUE } from "../../domain/control/names.ts";
 import { InputError, RefusedError } from "../../domain/errors.ts";
 import type { StandingInput } from "../../domain/standing/file.ts";
 import type { FindingInput } from "../../domain/standing/findings.ts";
+import type { ItemEvent } from "../../domain/standing/items.ts";
 import type {
   Digest,
   Escalations,
@@ -84,12 +85,12 @@ export class StandingLoops {
 
   /** Gives an item that was escalated, dismissed or verified three more attempts, and ticks. */
   async retry(name: string, key: string): Promise<TickResult> {
-    const { id, items } = await this.show(name);
-    const item = items.find((each) => each.key === key);
-    if (!item) throw new InputError(`"${name}" has no item "${key}". \`pawl standing show\` lists them.`);
-    if (item.state === "working") throw new RefusedError(`Loop ${item.attempts.at(-1)?.loopId} is working on it.`);
-    await this.context.store.standing.addEvent(id, { retry: key });
-    return this.tick(id);
+    return this.tick(await this.answer(name, key, { retry: key }));
+  }
+
+  /** Leaves an item alone until it changes, and so takes it out of the inbox. */
+  async dismiss(name: string, key: string): Promise<StandingRecord> {
+    return this.show(await this.answer(name, key, { dismiss: key }));
   }
 
   /** No more ticks, but for `tick` itself. Loops that have started carry on. */
@@ -122,12 +123,12 @@ export class StandingLoops {
 
   /** Of a standing file, or a plain loop file, that need not have been added. `show` has it for one that has. */
   async readiness(source: string | StandingInput): Promise<Readiness> {
-    const [{ draftStanding, readStandingSpec }, { readinessFor }] = await Promise.all([adding(), reading()]);
+    const [{ draftStanding, readStandingSpec }, { readReadiness }] = await Promise.all([adding(), stored()]);
     const asStanding = (written: unknown) => ({ name: "-", schedule: "1d", triage: "true", ...(written as object) });
     const { loop, rules } = readStandingSpec(source, asStanding);
     const { terms, checked } = await draftStanding(this.context, loop, "readiness", false);
     for (const message of checked.notices) this.context.onProgress(message);
-    return readinessFor(this.context, { terms, traits: checked.traits, rules });
+    return readReadiness(this.context, { terms, traits: checked.traits, rules });
   }
 
   /** For a standing loop by its name, or for a standing file; at another cadence with `schedule`. */
@@ -150,6 +151,16 @@ export class StandingLoops {
 
   private async find(name: string) {
     return (await stored()).readStanding(this.context.store, name);
+  }
+
+  /** Gives the standing loop's id. */
+  private async answer(name: string, key: string, event: ItemEvent): Promise<string> {
+    const { id, items } = await this.show(name);
+    const item = items.find((each) => each.key === key);
+    if (!item) throw new InputError(`"${name}" has no item "${key}". \`pawl standing show\` lists them.`);
+    if (item.state === "working") throw new RefusedError(`Loop ${item.attempts.at(-1)?.loopId} is working on it.`);
+    await this.context.store.standing.addEvent(id, event);
+    return id;
   }
 
   private async ask(id: string, cause: TickCause): Promise<TickResult | null> {

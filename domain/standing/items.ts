@@ -1,32 +1,36 @@
 import picomatch from "picomatch";
-import type { StopReason } from "../record.ts";
+import { branchOf } from "../control/names.ts";
+import { shortHash } from "../hash.ts";
+import type { LoopSummary } from "../record.ts";
 import type { Budget } from "../spec.ts";
 import { oneLine } from "../text.ts";
 import { DAY_MS } from "../time.ts";
-import type { Finding, Quiet, StandingItem, StandingRules, TickItem } from "./record.ts";
+import type { Finding, Sighting, StandingItem, StandingRules, TickItem } from "./record.ts";
 
 const MAX_FAILURES = 3;
 const KEPT_ATTEMPTS = 10;
 /** Nothing says when an item that was brought has gone. */
 const EVENT_KEPT_MS = 30 * DAY_MS;
 const MAX_EVENT_ITEMS = 500;
-const COMMIT = /\b([0-9a-f]{7,64})\b/;
+const COMMIT = /(?<![0-9a-f])([0-9a-f]{7,64})(?![0-9a-f])/;
+const STILL_RED = "It passed the gates, and the forge's checks are still red.";
 
 /** What the record says of the loops that items name. `commits` are those that the loop added to its branch. */
-export type LoopFacts = Map<string, { stopReason: StopReason | null; reason: string | null; commits: string[] }>;
+export type LoopFacts = Map<string, Pick<LoopSummary, "stopReason" | "reason" | "sha"> & { commits: string[] }>;
 
-/** With `retry`, a person has asked for an item to be worked again. */
-export type ItemEvent = { finding: Finding } | { retry: string };
+/** A person's word on the item with that key. */
+type Answer = { retry: string } | { dismiss: string };
+export type ItemEvent = { finding: Finding } | Answer;
 
-export interface Sight {
+interface Sight {
   /** Null when triage did not run, or failed: then nothing has gone. */
-  found: (Finding | Quiet)[] | null;
+  found: Sighting[] | null;
   events: ItemEvent[];
   loops: LoopFacts;
   now: number;
 }
 
-export interface Reconciled {
+interface Reconciled {
   items: StandingItem[];
   /** Those that have gone. A loop that works on one is to be cancelled. */
   pruned: StandingItem[];
@@ -48,12 +52,12 @@ export function reconcile(stored: StandingItem[], { found, events, loops, now }:
     for (const { loopId } of item.attempts) commits.push(...(loops.get(loopId)?.commits ?? []));
     pushed.set(placeOf(item), commits);
   }
-  const isSame = (item: StandingItem, { version }: Finding | Quiet) =>
-    sameVersion(item.version, version, pushed.get(placeOf(item)) ?? []);
+  const isSame = (item: StandingItem, sighting: Sighting) =>
+    isUnchanged(item, sighting, pushed.get(placeOf(item)) ?? []);
 
   function take(finding: Finding, origin: StandingItem["origin"]): void {
     const item = items.get(finding.key);
-    if (item && isSame(item, finding)) return;
+    if (item && isSame(item, finding)) return void items.set(item.key, seenAgain(item, finding, loops));
     // Its loop goes on. The change is seen again, and worked, once that has ended.
     if (item?.state === "working") {
       if (origin === "event") items.set(item.key, { ...item, next: finding });
@@ -68,10 +72,7 @@ export function reconcile(stored: StandingItem[], { found, events, loops, now }:
   for (const { next } of [...items.values()]) if (next) take(next, "event");
   for (const event of events) {
     if ("finding" in event) take(event.finding, "event");
-    else {
-      const item = items.get(event.retry);
-      if (item && item.state !== "working") items.set(item.key, { ...item, ...AGAIN });
-    }
+    else takeAnswer(items, event);
   }
   const seen = new Map(found?.toReversed().map((each) => [each.key, each]));
   for (const each of found ?? []) if (seen.get(each.key) === each && !("quiet" in each)) take(each, "triage");
@@ -90,7 +91,10 @@ export function reconcile(stored: StandingItem[], { found, events, loops, now }:
     return "quiet" in sighting && sighting.quiet === "fine" && !mendedByItsLoop;
   }
 
-  const all = [...items.values()];
+  const all = [...items.values()].map((item) => {
+    const sighting = seen.get(item.key);
+    return sighting ? { ...item, pending: ("quiet" in sighting && sighting.quiet === "pending") || undefined } : item;
+  });
   return {
     items: all.filter((item) => !hasGone(item)).map((item) => withinLimits(item, limits)),
     pruned: all.filter(hasGone),
@@ -99,6 +103,13 @@ export function reconcile(stored: StandingItem[], { found, events, loops, now }:
 }
 
 const AGAIN = { state: "reported", reason: null, failures: 0, released: true } as const;
+const DISMISSED = { state: "dismissed", reason: "Dismissed by the owner." } as const;
+
+export function takeAnswer(items: Map<string, StandingItem>, answer: Answer): void {
+  const [key, change] = "retry" in answer ? [answer.retry, AGAIN] : [answer.dismiss, DISMISSED];
+  const item = items.get(key);
+  if (item && item.state !== "working") items.set(key, { ...item, ...change });
+}
 
 /** Takes in how the item's loop has ended, if it has. */
 export function settle(item: StandingItem, loops: LoopFacts): StandingItem {
@@ -130,10 +141,30 @@ export function started(item: StandingItem, loopId: string): StandingItem {
   return { ...item, state: "working", reason: null, attempts };
 }
 
-/** Equal, but for Pawl's `own` commits. */
-function sameVersion(before: string, version: string, own: string[]): boolean {
-  if (before === version) return true;
-  const [old, parts] = [before.split(COMMIT), version.split(COMMIT)];
+/** An item that only Pawl has changed. The forge's checks have the last word on what was verified for them. */
+function seenAgain(item: StandingItem, finding: Finding, loops: LoopFacts): StandingItem {
+  if (item.state === "working") return item;
+  const pushedTo = finding.version !== item.version;
+  // A forge may show the commit before the fix for a while yet, and that one's checks say nothing of the fix.
+  const judgesFix = finding.redAt && (pushedTo || finding.redAt === loops.get(item.attempts.at(-1)?.loopId ?? "")?.sha);
+  if (item.state === "verified" && judgesFix) {
+    const goal = `An earlier attempt passed the gates, and that was not enough.\n${finding.goal}`;
+    return failed({ ...item, resumes: undefined, ...finding, goal }, STILL_RED);
+  }
+  return pushedTo ? { ...item, ...finding } : item;
+}
+
+/** Where triage gives no version, the goal is the version. */
+function isUnchanged(item: Finding, sighting: Sighting, own: string[]): boolean {
+  if (sameButFor(own, item.version, sighting.version)) return true;
+  const unversioned = ({ version, goal }: Finding) => version === shortHash(goal);
+  return "goal" in sighting && [item, sighting].every(unversioned) && sameButFor(own, item.goal, sighting.goal);
+}
+
+/** Whether two texts differ only where the later names one of Pawl's `own` commits. */
+function sameButFor(own: string[], before: string, after: string): boolean {
+  if (before === after) return true;
+  const [old, parts] = [before.split(COMMIT), after.split(COMMIT)];
   const isOwn = (part: string, at: number) => at % 2 === 1 && own.some((sha) => sha.startsWith(part));
   return old.length === parts.length && parts.every((part, at) => part === old[at] || isOwn(part, at));
 }
@@ -150,9 +181,8 @@ function withinLimits(item: StandingItem, { autonomy, branches, escalate }: Limi
   return reason ? { ...item, state: "escalated", reason } : item;
 }
 
-/** `branch` is the one that the item named, if it did. */
-export function pushesUnasked({ autonomy, branches }: Limits, branch?: string): boolean {
-  return autonomy === "unattended" && (!branch || matches(branches, branch));
+export function pushesUnasked({ autonomy, branches }: Limits, branch: string): boolean {
+  return autonomy === "unattended" && (branch.startsWith(branchOf("")) || matches(branches, branch));
 }
 
 /** The last glob that matches decides, and `!` excludes. */

@@ -1,6 +1,7 @@
-// What `npm outdated --json` and `npm audit --json` print, as items. One package is one item, and so one pull request.
+// What `npm outdated --json` and `npm audit --json` print, as items.
 import { z } from "zod";
 import type { Finding } from "./record.ts";
+import { ALONE, updatesOf } from "./updates.ts";
 
 const outdatedPackage = z.object({ current: z.string().optional(), wanted: z.string(), latest: z.string() });
 /** A package that several workspaces use has a list. */
@@ -15,26 +16,11 @@ const auditSchema = z.object({
   ),
 });
 
-const ALONE = "Update the manifest and the lockfile together, and no other package unless this one needs it.";
-
-/** Null if `printed` is not npm's answer. Patches are work, majors go to a person, and minors are left alone. */
+/** Null if `printed` is not npm's answer. */
 export function outdatedFindings(printed: unknown): Finding[] | null {
   const packages = outdatedSchema.safeParse(printed).data;
   const findings = Object.entries(packages ?? {}).flatMap(([name, uses]) =>
-    [uses].flat().flatMap(({ wanted, latest, current = wanted }) => {
-      const update = (key: string, to: string) => ({
-        key,
-        version: to,
-        goal: `Update ${name} from ${current} to ${to}. ${ALONE}`,
-      });
-      const patch = [latest, wanted].find((to) => stepBetween(current, to) === "patch");
-      return [
-        ...(patch ? [update(`npm/${name}`, patch)] : []),
-        ...(stepBetween(current, latest) === "major"
-          ? [{ ...update(`npm-major/${name}`, latest), escalate: `${name} ${latest} is a major update.` }]
-          : []),
-      ];
-    }),
+    [uses].flat().flatMap(({ wanted, latest, current = wanted }) => updatesOf("npm", name, current, [latest, wanted])),
   );
   return packages ? findings : null;
 }
@@ -56,13 +42,4 @@ export function auditFindings(printed: unknown): Finding[] | null {
     };
   });
   return packages ? findings : null;
-}
-
-/** As npm's `^` sees it: the first number that is not 0 is the major. Null for no step up, and for prereleases. */
-function stepBetween(from: string, to: string): "major" | "minor" | "patch" | null {
-  const [old, next] = [from, to].map((version) => /^(\d+)\.(\d+)\.(\d+)$/.exec(version)?.slice(1).map(Number));
-  if (!old || !next) return null;
-  const at = next.findIndex((part, index) => part !== old[index]);
-  if (at === -1 || Number(next[at]) < Number(old[at])) return null;
-  return old.slice(0, at).every((part) => part === 0) ? "major" : at === 1 ? "minor" : "patch";
 }

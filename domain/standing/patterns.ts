@@ -4,6 +4,8 @@ import type { PatternName } from "./pattern-names.ts";
 export interface ProjectKeys {
   devbox: string;
   gates: string;
+  /** Such as "Python with pip". */
+  title?: string;
 }
 
 interface Pattern {
@@ -12,6 +14,16 @@ interface Pattern {
 }
 
 const TESTS = '["test/", "tests/", "__tests__/", "*.test.*", "*.spec.*", "*_test.*", "test_*.py"]';
+
+const SWEEPS: Record<string, string> = {
+  "Node with npm": `# A pull request for each security or patch update. Majors go to a person.
+triage: { source: [npm-audit, npm-outdated] }`,
+  "Python with pip": `# A pull request for each patch update of what the requirements files pin with ==. Majors go to a person.
+triage: { source: pip-outdated }`,
+};
+const NO_SWEEP = `# The built-in sources read npm and pip only. Give a command that prints a line for each update, such as
+#   { "key": "left-pad", "version": "1.0.1", "goal": "Update left-pad to 1.0.1." }
+triage:`;
 
 const PATTERNS: Record<PatternName, Pattern> = {
   "pr-babysitter": {
@@ -49,12 +61,11 @@ policy:
 
   "dependency-sweeper": {
     goal: "Update one dependency, and change nothing else unless the update needs it.",
-    keys: ({ devbox, gates }) => `
-# A pull request for each security or patch update. Majors go to a person.
+    keys: ({ devbox, gates, title = "" }) => `
 schedule: "0 6 * * 1-5"
-triage: { source: [npm-audit, npm-outdated] }
+${SWEEPS[title] ?? NO_SWEEP}
 
-# Packages that always go to a person, such as "npm/react" or "npm/@aws-sdk/*".
+# Packages that always go to a person, such as "npm/@aws-sdk/*" or "pip/django".
 escalate: []
 
 # A changed manifest or lockfile is installed afresh before the gates run.

@@ -4,7 +4,15 @@ import type { Command, LoopSpec, Terms } from "../spec.ts";
 export const AUTONOMY_LEVELS = ["report", "assisted", "unattended"] as const;
 export type Autonomy = (typeof AUTONOMY_LEVELS)[number];
 
-export const SOURCES = ["pull-requests", "base-checks", "issues", "npm-audit", "npm-outdated", "events"] as const;
+export const SOURCES = [
+  "pull-requests",
+  "base-checks",
+  "issues",
+  "npm-audit",
+  "npm-outdated",
+  "pip-outdated",
+  "events",
+] as const;
 export type Source = (typeof SOURCES)[number];
 
 /** Has `cron` or `everyMs`. */
@@ -49,6 +57,10 @@ export interface Finding {
   base?: string;
   /** Why only a person may deal with it. */
   escalate?: string;
+  /** Only from a forge: the commit that its checks have found red. */
+  redAt?: string;
+  /** Only from a forge: the branch of Pawl's own open pull request for it, where the next attempt goes. */
+  resumes?: string;
 }
 
 /** Something that still exists and needs no work: its checks are `pending`, or it is `fine`. */
@@ -57,6 +69,8 @@ export interface Quiet {
   version: string;
   quiet: "pending" | "fine";
 }
+
+export type Sighting = Finding | Quiet;
 
 export interface ItemAttempt {
   loopId: string;
@@ -82,6 +96,8 @@ export interface StandingItem extends Finding {
   foundAt: string;
   /** A person has asked for this version to be worked. */
   released?: boolean;
+  /** Its checks were running at the last look, so no attempt starts. */
+  pending?: boolean;
   /** A later version that was brought while its loop worked. */
   next?: Finding;
 }

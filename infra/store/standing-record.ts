@@ -1,10 +1,13 @@
 import { InputError } from "../../domain/errors.ts";
 import type { LoopSummary } from "../../domain/record.ts";
+import { isSameRepo } from "../../domain/repo-url.ts";
 import type { Terms } from "../../domain/spec.ts";
-import { type LoopFacts, settle } from "../../domain/standing/items.ts";
+import { type LoopFacts, settle, takeAnswer } from "../../domain/standing/items.ts";
 import { standingId } from "../../domain/standing/names.ts";
-import type { StandingItem } from "../../domain/standing/record.ts";
+import { readinessOf } from "../../domain/standing/readiness.ts";
+import type { StandingItem, StandingRules } from "../../domain/standing/record.ts";
 import { oneLine } from "../../domain/text.ts";
+import { readSettings } from "../settings.ts";
 import type { StandingSetup } from "./standing.ts";
 import type { Store } from "./store.ts";
 
@@ -35,17 +38,28 @@ export async function readLoopFacts(store: Store, items: StandingItem[]): Promis
     const { baseSha, startSha = baseSha } = await store.loops.terms(loopId);
     const tips = [...(await store.standing.commits(loopId)), loop.sha ?? startSha];
     const commits = tips.filter((sha) => sha !== startSha);
-    facts.set(loopId, { stopReason: loop.stopReason, reason: loop.reason, commits });
+    facts.set(loopId, { stopReason: loop.stopReason, reason: loop.reason, sha: loop.sha, commits });
   }
   return facts;
 }
 
-/** The items as they are now, with loops that have ended since the last tick taken in. */
+type Scored = Pick<StoredStanding, "terms" | "traits"> & { rules: Pick<StandingRules, "budgeted"> };
+
+export async function readReadiness({ store, home }: { store: Store; home: string }, { terms, traits, rules }: Scored) {
+  const verified = await store.loops.list({ kind: "loop", stopReason: "verified" });
+  const verifiedRuns = verified.filter(({ repo }) => isSameRepo(repo, terms.repo)).length;
+  const channels = readSettings(home).notify.length;
+  return readinessOf({ ...terms, ...traits, budgeted: rules.budgeted, channels, verifiedRuns });
+}
+
+/** The items as they are now, with the loops that have ended and the answers that were given since the last tick. */
 export async function readItems(store: Store, id: string): Promise<StandingItem[]> {
-  const items = await store.standing.items(id);
-  const loops = await readLoopFacts(
-    store,
-    items.filter(({ state }) => state === "working"),
-  );
-  return items.map((item) => settle(item, loops));
+  // First, so that an answer which a tick takes in meanwhile is not missed.
+  const events = await store.standing.events(id);
+  const stored = await store.standing.items(id);
+  const working = stored.filter(({ state }) => state === "working");
+  const loops = await readLoopFacts(store, working);
+  const items = new Map(stored.map((item) => [item.key, settle(item, loops)]));
+  for (const { event } of events) if (!("finding" in event)) takeAnswer(items, event);
+  return [...items.values()];
 }

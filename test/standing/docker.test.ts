@@ -1,5 +1,8 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import Docker from "dockerode";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
 import { agent, DONE, eventually, installation, spends } from "../support/pawl.ts";
 import { hasPostgres, startPostgres } from "../support/postgres.ts";
@@ -14,10 +17,10 @@ describe.skipIf(!hasDocker || !hasPostgres)("with Docker boxes and the record in
 
   const site = installation({
     env: async () => ({ DOCKER_HOST: dockerHost, PAWL_DATABASE_URL: postgres.url }),
-    devbox: { kind: "docker", image: images.node },
+    devbox: { kind: "docker", image: images.python },
   });
 
-  test("triage leaves no container, and its loops take turns at the paths that they claim", {
+  test.concurrent("triage leaves no container, and its loops take turns at the paths that they claim", {
     timeout: 300_000,
   }, async () => {
     const repo = site.repo({ ...FILES, "items.jsonl": '{"key":"a","goal":"A."}\n{"key":"b","goal":"B."}\n' });
@@ -36,5 +39,23 @@ describe.skipIf(!hasDocker || !hasPostgres)("with Docker boxes and the record in
     const again = await site.pawl.standing.add(watch.file);
     expect(again).toMatchObject({ items: [], estimate: { mix: { action: 1 } }, lastTick: { n: 1, kind: "action" } });
     expect(again.spendByDay[0].costUsd).toBeGreaterThanOrEqual(0.5);
+  });
+
+  test.concurrent("pip is asked for the updates of what a Python project pins", { timeout: 300_000 }, async () => {
+    const wheels = ["1.0.0", "1.0.1", "1.1.0", "2.0.0"].map((each) => [`wheels/pad-${each}-py3-none-any.whl`, ""]);
+    const requirements = {
+      "requirements.txt": "--no-index\n--find-links wheels\n",
+      "requirements/dev.txt": "Pad==1.0.0",
+    };
+    const repo = site.repo({ ...Object.fromEntries(wheels), ...requirements });
+    await site.cli(["init", "--pattern", "dependency-sweeper"], { cwd: repo });
+    const { triage } = parse(readFileSync(join(repo, "standing.yaml"), "utf8"));
+    expect(await (await addStanding(site, "python", { repo, triage })).tick()).toMatchObject({
+      error: null,
+      items: [
+        { key: "pip/pad", action: "reported", summary: expect.stringContaining("1.0.0 to 1.0.1") },
+        { key: "pip-major/pad", action: "escalated" },
+      ],
+    });
   });
 });

@@ -75,7 +75,8 @@ function commitOn(local, branch, files) {
 async function onGitea(name, local) {
   const repo = await gitea.createRepo(name, local);
   const api = (method, path, body?) => gitea.api(method, repo.path + path, body);
-  const mark = (branch, state) => api("POST", `/statuses/${repo.git("rev-parse", branch)}`, { state, context: "ci" });
+  const mark = (branch, state, description?) =>
+    api("POST", `/statuses/${repo.git("rev-parse", branch)}`, { state, context: "ci", description });
   const open = (head) => eventually(() => api("POST", "/pulls", { head, base: "main", title: "A change" }));
   const hasMoved = (number, branch) =>
     eventually(async () => expect((await api("GET", `/pulls/${number}`)).head.sha).toBe(repo.git("rev-parse", branch)));
@@ -105,7 +106,7 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
     expect([stopReason, repo.git("rev-parse", "feature")]).toEqual(["verified", sha]);
     await repo.hasMoved(number, "feature");
     expect(actions(await sitter.tick())).toEqual({ "pull/1/checks": "unchanged" });
-    await repo.mark("feature", "failure");
+    await repo.mark("feature", "pending");
     const review = (as, body) =>
       as("POST", `${repo.path}/pulls/${number}/reviews`, {
         event: "COMMENT",
@@ -140,29 +141,39 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
     expect([(await sitter.show()).costUsd, readFileSync(calls, "utf8")]).toEqual([0, ""]);
   });
 
-  test("the babysitter escalates a hopeless pull request after the third attempt, and leaves its branch as it was", async () => {
+  test("the babysitter escalates a hopeless pull request after the third attempt, whether its gates or the forge say no", async () => {
     const local = site.repo(PROJECT);
     commitOn(local, "hopeless", { "answer.txt": "0\n" });
     const repo = await onGitea("hopeless", local);
-    await repo.open("hopeless");
+    const { number } = await repo.open("hopeless");
     await earnTrust(site, repo.cloneUrl);
     const sitter = await adopt("pr-babysitter", local, ({ budget }) => ({
       repo: repo.cloneUrl,
       autonomy: "unattended",
-      maker: agent(`echo 1 >> answer.txt; ${COMMIT}`),
+      maker: agent(
+        `case $PROMPT in *"ci: wrong"*) echo 1 ;; *) echo 42 ;; esac > answer.txt; echo >> tries; ${COMMIT}`,
+      ),
       budget: { ...budget, maxIterations: 1 },
     }));
     await repo.mark("hopeless", "failure");
-    for (let attempt = 1; attempt <= 3; attempt++) {
-      expect((await loopOf(site, await sitter.tick()).result()).stopReason).toBe("budget_exhausted");
-    }
-    expect(repo.git("rev-list", "--count", "main..hopeless")).toBe("1");
+    expect((await loopOf(site, await sitter.tick()).result()).stopReason).toBe("verified");
+    await repo.hasMoved(number, "hopeless");
+    await repo.mark("hopeless", "failure", "wrong");
+    const attempt = async () => (await loopOf(site, await sitter.tick()).result()).stopReason;
+    expect(await attempt()).toBe("budget_exhausted");
+    await repo.mark("hopeless", "pending");
+    expect((await sitter.tick()).items).toMatchObject([
+      { action: "unchanged", reason: "Waits for its checks to end." },
+    ]);
+    await repo.mark("hopeless", "failure", "wrong");
+    expect(await attempt()).toBe("budget_exhausted");
+    expect(repo.git("rev-list", "--count", "main..hopeless")).toBe("2");
     expect(actions(await sitter.tick())).toEqual({ "pull/1/checks": "escalated" });
     expect((await site.pawl.standing.digest({ name: sitter.name })).waiting[0].detail).toContain("3 attempts failed");
     expect(await site.pawl.list({ parentId: sitter.id })).toHaveLength(3);
   });
 
-  test("the CI sweeper mends a red base with its tests pinned, and the digest sees a person merge that", async () => {
+  test("the CI sweeper mends a red base with its tests pinned, in one pull request, and the digest sees it merged", async () => {
     const local = site.repo({
       ...PROJECT,
       "test/check.sh": ". test/real.sh",
@@ -170,7 +181,10 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
       "answer.txt": "0",
     });
     const repo = await onGitea("swept", local);
-    const maker = byIteration(write("test/real.sh", "true"), `git reset -q --hard HEAD~\n${write("answer.txt", 42)}`);
+    const maker = byIteration(
+      `case $PROMPT in *"ci: no notes"*) touch notes ;; *) echo true > test/real.sh ;; esac; ${COMMIT}`,
+      `git reset -q --hard HEAD~\n${write("answer.txt", 42)}`,
+    );
     const sweeper = await adopt("ci-sweeper", local, () => ({ repo: repo.cloneUrl, maker }));
     await repo.mark("main", "failure");
     const record = await approved(loopOf(site, await sweeper.tick()));
@@ -180,10 +194,18 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
     ]);
     expect(actions(await sweeper.tick())).toEqual({ "base/checks": "unchanged" });
 
+    await repo.mark(record.branch, "failure", "no notes");
+    const again = await approved(loopOf(site, await sweeper.tick()));
+    expect(again).toMatchObject({ iteration: 1, branch: record.branch, pullRequestUrl: record.pullRequestUrl });
+    await repo.hasMoved(1, record.branch);
+
     await eventually(() => repo.api("POST", "/pulls/1/merge", { Do: "squash" }));
     await repo.mark("main", "success");
     expect((await sweeper.tick()).pruned).toEqual(["base/checks"]);
-    expect((await site.pawl.standing.digest({ name: sweeper.name })).merged).toMatchObject([{ loopId: record.id }]);
+    expect((await site.pawl.standing.digest({ name: sweeper.name })).merged).toMatchObject([
+      { loopId: again.id },
+      { loopId: record.id },
+    ]);
   });
 
   test("the daily triage gives a line an item, and needs no agent", async () => {

@@ -10,6 +10,7 @@ import { standingSchema } from "../../domain/standing/file.ts";
 import { parseTriage } from "../../domain/standing/findings.ts";
 import { queueOf, reconcile, started, whyNoMoreLoops } from "../../domain/standing/items.ts";
 import { auditFindings, outdatedFindings } from "../../domain/standing/npm.ts";
+import { pipFindings, readRequirements } from "../../domain/standing/pip.ts";
 import { readinessOf } from "../../domain/standing/readiness.ts";
 import { nextTick, ticksPerDay } from "../../domain/standing/schedule.ts";
 
@@ -87,7 +88,7 @@ describe("items", () => {
   const after = (items, found, { stopReason = null, events = [], now = 0 } = {}) =>
     reconcile(
       items,
-      { found, events, now, loops: new Map([["l", { stopReason, reason: "r", commits: [OWN] }]]) },
+      { found, events, now, loops: new Map([["l", { stopReason, reason: "r", sha: OWN, commits: [OWN] }]]) },
       limits,
     );
   const working = (version) => [started(after([], [finding(version)]).items[0], "l")];
@@ -98,6 +99,26 @@ describe("items", () => {
     ["c7 fedcba9", "reported"],
   ])("that were verified at `c7 abcdef1` and are now at `%s` are %s", (version, state) => {
     expect(after(working("c7 abcdef1"), [finding(version)], { stopReason: "verified" }).items[0].state).toBe(state);
+  });
+
+  test.each([
+    [`It fails at sha_${OWN}.`, "verified"],
+    [`It hangs at sha_${OWN}.`, "reported"],
+    ["It fails at sha_fedcba9.", "reported"],
+  ])("that have no version, and whose goal is now `%s`, are %s", (goal, state) => {
+    const printed = (goal) => parseTriage(JSON.stringify({ key: "k", goal }));
+    const [item] = after([], printed("It fails at sha_abcdef1.")).items;
+    expect(after([started(item, "l")], printed(goal), { stopReason: "verified" }).items[0].state).toBe(state);
+  });
+
+  test.each([
+    ["the fix", "abcdef1", OWN, ["reported", 1]],
+    ["a commit that needed no change", OWN, OWN, ["reported", 1]],
+    ["the commit before the fix", "abcdef1", "abcdef1", ["verified", 0]],
+    ["someone else's commit", "abcdef1", "fedcba9", ["reported", 0]],
+  ])("that were verified, and whose checks are red on %s", (_, before, redAt, outcome) => {
+    const [{ state, failures }] = after(working(before), [finding(redAt, { redAt })], { stopReason: "verified" }).items;
+    expect([state, failures]).toEqual(outcome);
   });
 
   test.each([
@@ -192,6 +213,24 @@ test("npm's answers become patches to make and majors to decide, and its errors 
   ]);
   const error = { error: { code: "ECONNREFUSED", summary: "Refused" } };
   expect([outdatedFindings(error), auditFindings(error)]).toEqual([null, null]);
+});
+
+test("pip's pins are read as people write them, and an older line still gets its patch", () => {
+  const { pins, indexOptions } = readRequirements(
+    [
+      "--index-url http://localhost/simple  # ours",
+      "Django[argon2] == 4.2\r",
+      "zope.Interface==6.0.1 ; python_version >= '3.8' \\",
+      "    --hash=sha256:00",
+      ...["django==3.0", "# old==1.0", "loose>=1.0", "wild==1.*", "early==1.0rc1", "-r more.txt"],
+      "pywin32==306; sys_platform == 'win32'",
+    ].join("\n"),
+  );
+  expect(pins.map(({ name, version }) => `${name} ${version}`)).toEqual(["django 4.2", "zope-interface 6.0.1"]);
+  expect(indexOptions).toEqual(["--index-url", "http://localhost/simple"]);
+  const found = pipFindings(pins[0], "django (5.1)\nAvailable versions: 5.1, 5.0, 4.3, 4.2.10, 4.2.9, 4.2, 4.1.13\n");
+  expect(found.map(({ key, version }) => `${key} ${version}`)).toEqual(["pip/django 4.2.10", "pip-major/django 5.1"]);
+  expect(pipFindings(pins[0], "")).toBeNull();
 });
 
 describe("a schedule", () => {

@@ -152,6 +152,20 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
     expect(await watch.show()).toMatchObject({ todayUsd: 3, itemCounts: { verified: 1, reported: 1, escalated: 1 } });
     const waiting = JSON.parse((await site.cli(["inbox", watch.added.id, "--json"])).stdout);
     expect(waiting).toMatchObject([{ kind: "standing", waitingFor: null, escalated: [{ key: "elsewhere" }] }]);
+    expect((await site.pawl.standing.dismiss("earned", "elsewhere")).itemCounts.dismissed).toBe(1);
+    expect(actions(await watch.tick()).elsewhere).toBe("unchanged");
+  });
+
+  test("starts no loop at a level that it no longer earns", async () => {
+    // Gates, a verifier, half the budgets, a notice channel and instructions: 62, and 56 without the last.
+    const keys = { autonomy: "assisted", policy: {}, budget: { maxCostUsdTotal: undefined } };
+    const watch = await addStanding(site, "lapsed", keys);
+    git(watch.repo, "rm", "-q", "AGENTS.md");
+    git(watch.repo, "commit", "-qm", "Drop the instructions");
+    const { items } = await site.pawl.standing.bring("lapsed", item("a"));
+    expect(items).toMatchObject([
+      { attempts: [], reason: expect.stringContaining("no longer earned. Readiness is 56") },
+    ]);
   });
 
   test("has its loops share the day's budget, and push no more once that leave is taken back", async () => {

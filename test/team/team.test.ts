@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect as connectHttp2, createSecureServer } from "node:http2";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { connectTemporal } from "../../client/connection.ts";
 import {
   agent,
   awaits,
@@ -14,6 +15,7 @@ import {
   git,
   hears,
   outcomes,
+  reaches,
   says,
   spends,
   verdict,
@@ -74,7 +76,7 @@ describe.runIf(hasPostgres)("a team", () => {
     });
   });
 
-  it("moves loops off a host that has frozen, and shuts that host out when it wakes", {
+  it("moves loops off a host that has frozen, claims and all, and shuts that host out when it wakes", {
     timeout: 240_000,
   }, async () => {
     const marks = site.folder();
@@ -88,10 +90,11 @@ describe.runIf(hasPostgres)("a team", () => {
     const moved = await site.start({
       repo,
       gates: [held],
+      claims: ["src"],
       maker: byIteration(
         `touch first; ${COMMIT}`,
         `${spends(1)}; ${awaits(`${marks}/frozen`)}; touch late; ${COMMIT}; touch draft`,
-        `test -f first && ${DONE}`,
+        `${awaits(`${marks}/queued`)}; test -f first && ${DONE}`,
       ),
     });
     // This one's commit is graded and never pushed, so the other host must not take the branch for it.
@@ -111,7 +114,14 @@ describe.runIf(hasPostgres)("a team", () => {
     writeFileSync(join(marks, "frozen"), "");
     rmSync(join(closed, ".git/hooks/pre-receive"));
     await site.worker("b").start();
+    // The other worker took the claim, and it outlasts the move.
+    const next = await site.start({ repo, claims: ["src/a.ts"], maker: agent(awaits(`${marks}/never`)) });
+    expect((await reaches(next, "parked")).reason).toContain(moved.id);
+    const last = await site.start({ repo, claims: ["*.ts"] });
+    await reaches(last, "parked");
+    writeFileSync(join(marks, "queued"), "");
     const record = await moved.result();
+    await hears(next, "ready");
     expect([outcomes(record), record.costUsd]).toEqual([["red", "error", "verified"], 1]);
     expect((await unpushed.result()).iterations).toMatchObject([
       { outcome: "error", reason: expect.stringContaining("never pushed") },
@@ -123,9 +133,16 @@ describe.runIf(hasPostgres)("a team", () => {
         expect.objectContaining({ loopId: moved.id, n: 2, step: "makerTurn" }),
       ),
     );
-    // A worker sweeps soon after it starts, and then only every minute.
+    expect(await last.summary()).toMatchObject({ status: "parked", iteration: 0 });
+    const temporal = await connectTemporal(site.env, site.env.TEMPORAL_ADDRESS);
+    await temporal.workflow
+      .getHandle(next.id)
+      .terminate()
+      .finally(() => temporal.connection.close());
+    // A worker sweeps soon after it starts, and then only every minute. That also ends the other worker's claim.
     await a.kill("SIGTERM");
     await a.start();
+    expect((await last.result()).stopReason).toBe("verified");
     await eventually(() => expect(readdirSync(join(a.home, "boxes"))).toEqual([]));
     const after = await moved.record();
     expect([after.sha, after.iterations, git(repo, "rev-parse", record.branch)]).toEqual([
