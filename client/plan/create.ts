@@ -102,9 +102,9 @@ export async function runPlanFile(context: Context, path: string, options: RunPl
   const given = readPlanFile(path);
   const { budget, ...loop } = given.loop;
   const { maxParallel, ...rest } = given.options;
-  const key = shortHash(realpathSync(path), loop.repo, options.id);
+  const key = shortHash(realpathSync(path), loop.repo);
   const read = { fingerprint: shortHash(loop, rest, given.tasks, options.imported ?? []), budget, maxParallel };
-  const earlier = await store.plans.get((await store.plans.latestFrom(key)) ?? "");
+  const earlier = await store.plans.get((await store.plans.latestFrom(key, options.id)) ?? "");
   const { stopReason } = earlier?.progress.end ?? {};
   const before = earlier?.settings.source;
   const same = before?.fingerprint === read.fingerprint;

@@ -5,6 +5,7 @@ import type { DateOrder } from "../../domain/plan/import/dates.ts";
 import { readIssues } from "../../domain/plan/import/issues.ts";
 import type { Imported } from "../../domain/plan/import/items.ts";
 import { readTable } from "../../domain/plan/import/table.ts";
+import { oneLine } from "../../domain/text.ts";
 import { withoutCredentials } from "../../infra/origin.ts";
 import type { Env } from "../../infra/paths.ts";
 import { readText } from "../../infra/yaml-file.ts";
@@ -43,9 +44,8 @@ function from(source: string, read: () => Imported): Imported {
   try {
     return read();
   } catch (error) {
-    throw error instanceof InputError || error instanceof SyntaxError
-      ? new InputError(`${source}: ${error.message}`)
-      : error;
+    if (error instanceof SyntaxError) throw new InputError(`${source}: is not JSON: ${oneLine(error.message, 200)}`);
+    throw error instanceof InputError ? new InputError(`${source}: ${error.message}`) : error;
   }
 }
 

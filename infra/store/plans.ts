@@ -110,12 +110,14 @@ export function plansIn(db: Db) {
       return rows.map(({ version, at, why, tasks }) => ({ version, at, why, tasks: JSON.parse(tasks) }));
     },
 
-    async latestFrom(source: string): Promise<string | undefined> {
+    /** The newest plan that was run from this file, of those with the id `only` if that is given. */
+    async latestFrom(source: string, only?: string): Promise<string | undefined> {
       const row = await db
         .selectFrom("plans")
         .innerJoin("loops", "loops.id", "plans.loop_id")
         .select("loop_id")
         .where("source", "=", source)
+        .$if(only !== undefined, (query) => query.where("loop_id", "=", only ?? ""))
         .orderBy("created_at", "desc")
         .executeTakeFirst();
       return row?.loop_id;

@@ -114,8 +114,12 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
 
     expect((await site.cli(["plan", "edit", plan.id, "a", "--description", "In purple."])).exitCode).toBe(0);
     writeFileSync(go, "");
-    const record = await (await site.pawl.plans.runFile(file, { id: plan.id })).result();
-    expect(record).toMatchObject({ status: "done", tasks: [{ loopIds: [JSON.parse(stdout).tasks[0].loopId] }] });
+    const record = await (await site.pawl.plans.runFile(file)).result();
+    expect(record).toMatchObject({
+      id: plan.id,
+      status: "done",
+      tasks: [{ loopIds: [JSON.parse(stdout).tasks[0].loopId] }],
+    });
     expect(git(record.repo, "ls-tree", "--name-only", record.branch)).toContain("purple.txt");
   });
 

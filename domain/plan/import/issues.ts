@@ -7,7 +7,7 @@ const BLOCKED_BY = /\b(?:depends on|blocked by):? {1,3}((?:#\d{1,15}(?:,|and| ){
 const issuesSchema = z.array(
   z.object({
     number: z.int(),
-    title: z.string().trim().min(1),
+    title: z.string().trim().min(1, "is empty"),
     body: z.string().nullish(),
     state: z.string().optional(),
     labels: z.array(z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)])).nullish(),
