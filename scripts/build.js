@@ -1,5 +1,6 @@
 // Builds dist/. `node scripts/build.js NAME...` builds only the named parts.
 import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -19,6 +20,14 @@ const INLINE = [
   "fastest-levenshtein",
   "parse-duration",
   "simple-git",
+  "execa",
+  "croner",
+  "eventsource-parser",
+  "fast-xml-parser",
+  "shell-quote",
+  "proper-lockfile",
+  "proxy-chain",
+  "ipaddr.js",
 ];
 
 // Bundled CommonJS still asks for Node's own modules with `require`.
@@ -34,6 +43,18 @@ const englishOnly = {
     })),
 };
 
+// Temporal's client builds every message type when it loads. A third are those of its workers and of its cloud's API.
+const clientMessagesOnly = {
+  name: "client-messages-only",
+  setup: (builder) =>
+    builder.onLoad({ filter: /@temporalio.proto.protos.json-module\.js$/ }, ({ path }) => {
+      const { coresdk: _workers, ...types } = createRequire(path)(path).toJSON().nested;
+      delete types.temporal.nested.api.nested.cloud;
+      const json = JSON.stringify(JSON.stringify(types));
+      return { contents: `module.exports = new (require("protobufjs/light").Root)().addJSON(JSON.parse(${json}));` };
+    }),
+};
+
 function bundle(entryPoints, inline) {
   const external = Object.keys(packageJson.dependencies).filter((name) => !inline.includes(name));
   return build({
@@ -43,7 +64,7 @@ function bundle(entryPoints, inline) {
     format: "esm",
     splitting: true,
     banner: { js: REQUIRE },
-    plugins: [englishOnly],
+    plugins: [englishOnly, clientMessagesOnly],
     outdir: "dist",
   });
 }
