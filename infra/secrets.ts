@@ -9,6 +9,7 @@ const KEY_VARIABLES = [
   ...["GITEA_TOKEN", "FORGEJO_TOKEN", "GITLAB_TOKEN"],
 ];
 const ADDRESS_VARIABLES = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "DOCKER_HOST"];
+const PROXY_VARIABLES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
 const FORGE_VARIABLES = [
   ...["GITHUB_API_URL", "GH_HOST", "GITEA_URL", "GITEA_INSTANCE_URL", "FORGEJO_URL"],
   ...["GITLAB_URL", "GITLAB_HOST", "GITLAB_URI", "GL_HOST", "GIT_SSH_COMMAND", "SSH_AUTH_SOCK"],
@@ -24,6 +25,7 @@ export function workerVariables(devbox?: Passed, maker?: Agent): string[] {
   return [
     ...KEY_VARIABLES,
     ...ADDRESS_VARIABLES,
+    ...PROXY_VARIABLES,
     ...FORGE_VARIABLES,
     ...(devbox?.env ?? []),
     ...(devbox?.installEnv ?? []),

@@ -8,6 +8,7 @@ import { preflight } from "../activities/preflight.ts";
 import { messageOf } from "../domain/errors.ts";
 import type { PreflightRequest } from "../domain/preflight.ts";
 import { homeDir } from "../infra/paths.ts";
+import { fetchThroughProxy } from "../infra/proxy.ts";
 
 const { env } = process;
 
@@ -56,6 +57,7 @@ export type Checks = typeof checks;
 
 const [{ name, input }] = (await once(process, "message")) as [{ name: keyof Checks; input: never }];
 process.once("disconnect", () => leave());
+await fetchThroughProxy(env);
 checks[name](input).then(
   (result) => process.connected && process.send?.({ result }),
   (error) => process.connected && process.stderr.write(messageOf(error), () => process.exit(1)),

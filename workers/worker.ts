@@ -21,6 +21,7 @@ import { TASK_QUEUE } from "../domain/control/names.ts";
 import { InputError, messageOf } from "../domain/errors.ts";
 import { noteListenerProblem } from "../infra/listener-problem.ts";
 import { builtFile, type Env } from "../infra/paths.ts";
+import { fetchThroughProxy } from "../infra/proxy.ts";
 import { requireSameRecord, workerIdentity } from "../infra/same-record.ts";
 import { readSettings } from "../infra/settings.ts";
 import { lockHolder, takeLock } from "../infra/stack/lock.ts";
@@ -53,6 +54,7 @@ export async function runWorker(home: string, env: Env, onReady: () => void): Pr
   const [store, connection] = await Promise.all([
     openStore(home, env, { syncOnRequest: true, holder: queue }),
     connectPatiently(connectionOptions, log),
+    fetchThroughProxy(env),
   ]);
   const gateway = createGateway({ env, prices: () => readSettings(home).prices });
   const temporal = new Client({ connection, namespace });

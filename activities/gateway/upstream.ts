@@ -1,5 +1,6 @@
 import type { Dispatcher } from "undici";
 import type { Env } from "../../infra/paths.ts";
+import { dispatcherFor } from "../../infra/proxy.ts";
 
 /** A model may think for minutes before its first byte. */
 const IDLE_TIMEOUT_MS = 10 * 60_000;
@@ -14,22 +15,17 @@ export type Post = (
 
 /** Keeps connections alive between calls, and uses the proxy that `env` names. */
 export function createPost(env: Env): Post {
-  let dispatcher: Dispatcher | undefined;
+  let dispatcher: Promise<Dispatcher> | undefined;
   return async (url, { headers, body, signal }) => {
-    const { EnvHttpProxyAgent, request } = await import("undici");
-    dispatcher ??= new EnvHttpProxyAgent({
-      httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
-      httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
-      noProxy: env.no_proxy ?? env.NO_PROXY ?? "",
-      // Long enough to outlast the tool run between two calls.
-      keepAliveTimeout: 30_000,
-    });
+    // Long enough to outlast the tool run between two calls.
+    dispatcher ??= dispatcherFor(env, { keepAliveTimeout: 30_000 });
+    const { request } = await import("undici");
     return request(url, {
       method: "POST",
       headers: { ...headers, "content-type": "application/json", "accept-encoding": "identity" },
       body,
       signal,
-      dispatcher,
+      dispatcher: await dispatcher,
       headersTimeout: IDLE_TIMEOUT_MS,
       bodyTimeout: IDLE_TIMEOUT_MS,
     });

@@ -7,6 +7,7 @@ import { tail } from "../../domain/text.ts";
 import { createOnce } from "../agent-clis.ts";
 import { cacheDir, type Env } from "../paths.ts";
 import { isProgram, onPath } from "../programs.ts";
+import { dispatcherFor } from "../proxy.ts";
 
 const VERSION = "1.7.0";
 const CONDA_CLIENTS = ["micromamba", "mamba", "conda"];
@@ -78,12 +79,7 @@ function downloadUrl(env: Env): URL {
 
 /** The archive is a gzipped tar with `temporal` at its top. */
 async function download(url: URL, staging: string, env: Env): Promise<void> {
-  const [{ EnvHttpProxyAgent, fetch }, { extract }] = await Promise.all([import("undici"), import("tar")]);
-  const dispatcher = new EnvHttpProxyAgent({
-    httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
-    httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
-    noProxy: env.no_proxy ?? env.NO_PROXY ?? "",
-  });
+  const [{ fetch }, { extract }, dispatcher] = await Promise.all([import("undici"), import("tar"), dispatcherFor(env)]);
   try {
     const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) });
     if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);
