@@ -42,8 +42,7 @@ export function InboxPage({ query, home }: { query: Route["query"]; home: Live<H
         {() =>
           items.length === 0 ? (
             <Empty title="Nothing waits for you">
-              Loops and plans ask here when they need an approval or an answer, and standing loops when they escalate an
-              item.
+              Approvals, questions and escalated items appear here.
             </Empty>
           ) : (
             <Split label="Questions" rail={rail}>

@@ -15,8 +15,11 @@ export class CallError extends Error {
   }
 }
 
+const UNREACHED = "`pawl ui` did not answer. Is it still running?";
+const TOO_SLOW = "The record took too long to read. Its database may be out of reach.";
+
 export async function call<N extends Name>(name: N, input: Input<N>, signal?: AbortSignal): Promise<Output<N>> {
-  const unanswered = () => Promise.reject(new CallError(0, "`pawl ui` did not answer. Is it still running?"));
+  const unanswered = () => Promise.reject(new CallError(0, signal?.aborted ? TOO_SLOW : UNREACHED));
   const response = await fetch(`/api/${name}`, {
     method: "POST",
     headers: { authorization: `Bearer ${storedToken()}`, "content-type": "application/json" },

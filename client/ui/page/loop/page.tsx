@@ -21,11 +21,7 @@ export interface PageProps {
   id: string;
   query: Route["query"];
   home: Home | undefined;
-}
-
-export function LoopPage(props: PageProps) {
-  const revision = useLive("revision", { id: props.id }, { everyMs: 700 });
-  return <Loaded from={revision}>{(revision) => <LoopView {...props} revision={revision} />}</Loaded>;
+  revision: string;
 }
 
 /** An iteration that has ended stays as it is, so only the last one held and those after it are read again. */
@@ -37,7 +33,7 @@ function useOutline(id: string, revision: string) {
   return useReading(id, read, { revision });
 }
 
-function LoopView({ id, query, home, revision }: PageProps & { revision: string }) {
+export function LoopPage({ id, query, home, revision }: PageProps) {
   const outline = useOutline(id, revision);
   const iterations = outline.data ?? [];
   const shown = iterations.find(({ n }) => n === Number(query.n)) ?? iterations.at(-1);

@@ -1,5 +1,7 @@
 import { useLive } from "../core/live.ts";
 import type { Route } from "../core/route.ts";
+import { AlsoWaiting } from "../inbox.tsx";
+import type { Home } from "../main.tsx";
 import { Empty, Heading, Loaded } from "../parts/frames.tsx";
 import { Spend } from "../parts/meters.tsx";
 import { Pages } from "../parts/pages.tsx";
@@ -8,10 +10,11 @@ import { leadOf, Table } from "../parts/table.tsx";
 import { Message, repoName } from "../parts/text.tsx";
 import { When } from "../parts/time.tsx";
 
-export function PlansPage({ query: { after } }: Pick<Route, "query">) {
+export function PlansPage({ query: { after }, home }: { query: Route["query"]; home: Home | undefined }) {
   return (
     <>
       <Heading title="Plans" />
+      <AlsoWaiting items={home?.inbox.filter(({ kind }) => kind === "plan") ?? []} />
       <Loaded from={useLive("plans", { after }, { everyMs: 2000 })}>
         {({ plans, next }) =>
           plans.length === 0 ? (

@@ -18,12 +18,7 @@ import { Tasks } from "./tasks.tsx";
 
 export type Plan = Output<"plan">;
 
-export function PlanPage(props: PageProps) {
-  const revision = useLive("revision", { id: props.id }, { everyMs: 1000 });
-  return <Loaded from={revision}>{(revision) => <PlanView {...props} revision={revision} />}</Loaded>;
-}
-
-function PlanView({ id, home, revision }: PageProps & { revision: string }) {
+export function PlanPage({ id, home, revision }: PageProps) {
   const [row, graph] = [useLive("loop", { id }, { revision }), useLive("plan", { id }, { revision })];
   const data = row.data && graph.data && { loop: row.data, plan: graph.data };
   const [form, setForm] = useState<{ task?: string } | null>(null);

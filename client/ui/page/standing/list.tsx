@@ -42,7 +42,7 @@ export function StandingsPage() {
                 const items = Object.entries(itemCounts).flatMap(([state, count]) =>
                   count ? `${count} ${state}` : [],
                 );
-                const detail = [repoName(repo), cadence, items.join(", ") || "no items"].join(" · ");
+                const detail = [items.join(", ") || "no items", repoName(repo), cadence].join(" · ");
                 return {
                   key: id,
                   title: name,
@@ -54,8 +54,8 @@ export function StandingsPage() {
               columns={{
                 State: ["small", ({ status }) => <State of={status} />],
                 Level: ["small", ({ autonomy }) => <Tag>{wordsOf(autonomy)}</Tag>],
-                "Last tick": ["large", ({ lastTick }) => <LastTick tick={lastTick} />],
-                "Next tick": ["optional", ({ nextTickAt }) => nextTickAt && <When at={nextTickAt} />],
+                "Last tick": ["medium", ({ lastTick }) => <LastTick tick={lastTick} />],
+                "Next tick": ["small", ({ nextTickAt }) => nextTickAt && <When at={nextTickAt} />],
                 Today: ["medium", ({ todayUsd, dailyBudgetUsd }) => <Spend usd={todayUsd} cap={dailyBudgetUsd} />],
               }}
             />

@@ -1,5 +1,5 @@
 import { formatUsd } from "../../../../domain/money.ts";
-import type { Readiness, StandingRecord } from "../../../../domain/standing/record.ts";
+import { type Readiness, SHOWN_DAYS, type StandingRecord } from "../../../../domain/standing/record.ts";
 import { DAY_MS } from "../../../../domain/time.ts";
 import { call } from "../core/call.ts";
 import { useAction, useLive } from "../core/live.ts";
@@ -14,7 +14,6 @@ import { When } from "../parts/time.tsx";
 import { Items } from "./items.tsx";
 import { LastTick, useStandings } from "./list.tsx";
 
-const SHOWN_DAYS = 30;
 const DAY_NAME = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
 export function StandingPage({ id }: { id: string }) {
