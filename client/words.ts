@@ -31,6 +31,7 @@ export const PHASE_TEXT: Record<Phase, string> = {
 /** What each answer to an escalated item does. */
 export const ITEM_CHOICES = {
   approve: "Give it back to the standing loop, with three more attempts.",
+  reject: "Dismiss it, until it changes.",
 };
 
 const CAVEAT_TEXT: Record<keyof CostCaveats, string> = {

@@ -169,11 +169,16 @@ export function describeRequest(
     indent(request.summary, "  "),
     ...describeDiff(diff.slice(0, diffLines)).map((line) => ["    ", line]),
     ...cut,
-    ...(["approve", "reject"] as const).flatMap((choice): Line[] => [
-      [bold(`  ${choice}`), `: ${request.choices[choice]}`],
-      ...(askedHere ? [] : [dim(`    pawl decide ${loop.id} ${choice} --request ${request.id}`)]),
-    ]),
+    ...describeChoices(request.choices, askedHere ? undefined : [loop.id, request.id]),
   ];
+}
+
+/** What each answer does and, given whom and what it answers, its command. */
+function describeChoices(choices: DecisionRequest["choices"], to?: [id: string, request: string]): Line[] {
+  return (["approve", "reject"] as const).flatMap((choice): Line[] => [
+    [bold(`  ${choice}`), `: ${choices[choice]}`],
+    ...(to ? [dim(`    ${commandText(["pawl", "decide", to[0], choice, "--request", to[1]])}`)] : []),
+  ]);
 }
 
 export function describeEscalated(standing: LoopSummary, { key, goal, reason, url, attempts }: StandingItem): Line[] {
@@ -184,8 +189,7 @@ export function describeEscalated(standing: LoopSummary, { key, goal, reason, ur
     `  ${oneLine(reason ?? "", 600)}`,
     ...(url ? [dim(`  ${oneLine(url, 400)}`)] : []),
     ...(last ? [dim(`  Its last attempt: pawl show ${last.loopId}`)] : []),
-    [bold("  retry"), `: ${ITEM_CHOICES.approve}`],
-    dim(`    ${commandText(["pawl", "standing", "retry", standing.id, key])}`),
+    ...describeChoices(ITEM_CHOICES, [standing.id, key]),
   ];
 }
 

@@ -2,11 +2,13 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../../domain/errors.ts";
 import type { Decision, Diff, LoopStatus, StopReason } from "../../domain/record.ts";
+import { decideEscalated } from "../escalated.ts";
 import type { LoopHandle } from "../handle.ts";
 import { connect, type Pawl } from "../pawl.ts";
 import * as describe from "./describe.ts";
 import { followToEnd, onInterrupt } from "./follow.ts";
 import { watchingStack } from "./stack-watch.ts";
+import { record as describeStanding } from "./standing-describe.ts";
 import { answer, bold, dim, onProgress, say } from "./terminal.ts";
 
 const INBOX_DIFF_LINES = 30;
@@ -113,5 +115,13 @@ export async function decide(
   decision: Decision["decision"],
   { json, note, request }: Common & { note?: string; request?: string },
 ) {
-  answer(json, await (await find(id)).decide({ decision, note, requestId: request }), describe.describeState);
+  const pawl = await openPawl();
+  const loop = await pawl.find(id);
+  if ((await loop.summary()).kind !== "standing")
+    return answer(json, await loop.decide({ decision, note, requestId: request }), describe.describeState);
+
+  if (!request) throw new InputError(`Name the item with --request KEY, as \`pawl inbox ${loop.id}\` prints it.`);
+  if (note) throw new InputError("An item takes no note. Once its loop has started, `pawl steer` can give it one.");
+  await decideEscalated(pawl, loop.id, request, decision);
+  answer(json, await pawl.standing.show(loop.id), describeStanding);
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { budgetSchema } from "../../domain/loop-file/budget.ts";
 import { scheduleText } from "../../domain/standing/schedule.ts";
 import { oneLine } from "../../domain/text.ts";
+import { decideEscalated, findEscalated } from "../escalated.ts";
 import type {
   EditInput,
   InboxEntry,
@@ -12,13 +13,16 @@ import type {
   ShownState,
   StopReason,
 } from "../index.ts";
-import { InputError, RefusedError } from "../index.ts";
+import { InputError } from "../index.ts";
 import { isLive, STATES } from "../words.ts";
 import { type GraphPlace, layOut } from "./graph-layout.ts";
 import { forSdk, id, procedure, whole } from "./procedure.ts";
 
 const PAGE_LOOPS = 50;
 const PAGE_EVENTS = 500;
+
+const decision = z.enum(["approve", "reject"]);
+const key = z.string();
 
 export type Api = ReturnType<typeof apiOver>;
 
@@ -111,7 +115,7 @@ function actions(pawl: Pawl) {
     cancel: simply("cancel"),
     publish: simply("publish"),
     decide: procedure(
-      { id, requestId: z.string(), decision: z.enum(["approve", "reject"]), note: z.string().optional() },
+      { id, requestId: z.string(), decision, note: z.string().optional() },
       async ({ id, ...decision }) => (await handleOf(id)).decide(decision),
     ),
   };
@@ -152,13 +156,9 @@ function standing(pawl: Pawl) {
     runStanding: procedure({ id, action: z.enum(["tick", "pause", "resume"]) }, async ({ id, action }) => {
       await pawl.standing[action](id);
     }),
-    escalated: procedure({ id, key: z.string() }, async ({ id, key }) =>
-      (await pawl.standing.escalations()).find((each) => each.id === id)?.escalated.find((item) => item.key === key),
-    ),
-    retryItem: procedure({ id, key: z.string() }, async ({ id, key }) => {
-      const item = (await pawl.standing.retry(id, key)).items.find((each) => each.key === key);
-      if (item?.action === "escalated") throw new RefusedError(`It was escalated again. ${item.reason}`);
-    }),
+    escalated: procedure({ id, key }, ({ id, key }) => findEscalated(pawl, id, key)),
+    decideItem: procedure({ id, key, decision }, ({ id, key, decision }) => decideEscalated(pawl, id, key, decision)),
+    retryItem: procedure({ id, key }, ({ id, key }) => pawl.standing.retry(id, key)),
   };
 }
 

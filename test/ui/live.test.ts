@@ -240,9 +240,10 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
     });
   });
 
-  it("ticks, pauses and resumes a standing loop, and answers its escalated item in the inbox", async () => {
+  it("ticks, pauses and resumes a standing loop, and answers its escalated items", async () => {
     const item = { key: "flaky-test", version: "1", goal: "Mend the flaky test.", url: "https://example.com/1" };
-    const triage = `echo '${JSON.stringify(item)}'`;
+    const items = [item, ...["flaky-docs", "flaky-lint's"].map((key) => ({ ...item, key }))];
+    const triage = `cat <<'END'\n${items.map((each) => JSON.stringify(each)).join("\n")}\nEND`;
     const { id, readiness } = await site.pawl.standing.add({
       ...site.spec(),
       name: "nightly",
@@ -258,8 +259,18 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
       const row = page.getByRole("row", { name: "flaky-test" });
       await sees(row, "Escalated");
       expect(await site.pawl.inbox()).toContainEqual(
-        expect.objectContaining({ id, waitingFor: null, escalated: [expect.objectContaining(item)] }),
+        expect.objectContaining({
+          id,
+          waitingFor: null,
+          escalated: items.map((each) => expect.objectContaining(each)),
+        }),
       );
+
+      await press(page, "Dismiss flaky-docs");
+      await sees(page.getByRole("row", { name: "flaky-docs" }), "Dismissed");
+      expect((await site.cli(["inbox", id])).stdout).toContain(`pawl decide ${id} reject --request 'flaky-lint'\\''s'`);
+      expect((await site.cli(["decide", id, "reject", "--request", "flaky-lint's"])).exitCode).toBe(0);
+      await sees(page.getByRole("row", { name: "flaky-lint" }), "Dismissed");
 
       await follow(page, "Inbox");
       await follow(page, "nightly: flaky-test");

@@ -41,9 +41,7 @@ export function InboxPage({ query, home }: { query: Route["query"]; home: Live<H
       <Loaded from={home}>
         {() =>
           items.length === 0 ? (
-            <Empty title="Nothing waits for you">
-              Approvals, questions and escalated items appear here.
-            </Empty>
+            <Empty title="Nothing waits for you">Approvals, questions and escalated items appear here.</Empty>
           ) : (
             <Split label="Questions" rail={rail}>
               {chosen ? (

@@ -17,7 +17,7 @@ export function keepFocus(): void {
     around = [];
   });
   new MutationObserver(() => {
-    const left = around.find((element) => element.isConnected);
+    const left = around.find((element) => element.offsetHeight > 0);
     if (left && document.activeElement === document.body && document.hasFocus()) focusOn(left);
   }).observe(document.body, { childList: true, subtree: true });
 }

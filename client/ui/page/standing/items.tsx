@@ -11,9 +11,16 @@ import { Message, Outside, Prose } from "../parts/text.tsx";
 import { When } from "../parts/time.tsx";
 
 const needsPerson = ({ state }: StandingItem) => state === "escalated";
+const decide = (id: string, key: string, decision: "approve" | "reject") => () =>
+  call("decideItem", { id, key, decision });
 
 export function Items({ id, items }: { id: string; items: StandingItem[] }) {
   const action = useAction();
+  const button = (text: string, key: string, work: () => Promise<unknown>) => (
+    <Do action={action} class="plain" label={`${text} ${key}`} work={work}>
+      {text}
+    </Do>
+  );
   return (
     <>
       <Problem text={action.problem} />
@@ -34,11 +41,9 @@ export function Items({ id, items }: { id: string; items: StandingItem[] }) {
             "large",
             ({ key, url, state }) => (
               <span class="row">
-                {(state === "escalated" || state === "dismissed") && (
-                  <Do action={action} class="plain" label={`Retry ${key}`} work={() => call("retryItem", { id, key })}>
-                    Retry
-                  </Do>
-                )}
+                {state === "escalated" && button("Retry", key, decide(id, key, "approve"))}
+                {state === "escalated" && button("Dismiss", key, decide(id, key, "reject"))}
+                {state === "dismissed" && button("Retry", key, () => call("retryItem", { id, key }))}
                 <Outside url={url}>Source</Outside>
               </span>
             ),
@@ -86,8 +91,10 @@ export function Escalated({ id, itemKey: key }: { id: string; itemKey: string })
             />
             <Problem text={action.problem} />
             <div class="choices">
-              <Do action={action} label="Retry" class="primary" work={() => call("retryItem", { id, key })} />
+              <Do action={action} label="Retry" class="primary" work={decide(id, key, "approve")} />
               <p class="muted">{ITEM_CHOICES.approve}</p>
+              <Do action={action} label="Dismiss" work={decide(id, key, "reject")} />
+              <p class="muted">{ITEM_CHOICES.reject}</p>
             </div>
           </section>
         )
