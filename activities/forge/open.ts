@@ -1,6 +1,6 @@
 import type { PullRequestOptions } from "../../domain/spec.ts";
 import type { Forge, NewPull, Pull } from "./forge.ts";
-import { withRetries } from "./retry.ts";
+import { type Tried, withRetries } from "./retry.ts";
 
 /** The title and the body go out as they are: pass untrusted text through `inert.ts` first. */
 export interface Proposal extends NewPull, PullRequestOptions {
@@ -13,13 +13,14 @@ export interface Proposal extends NewPull, PullRequestOptions {
 }
 
 /** `remarks` and `problem` are sentences for the owner. `own` is false for someone else's pull request. */
-export type Opening = { ok: true; url: string; own: boolean; remarks: string[] } | { ok: false; problem: string };
+type Opening = { ok: true; url: string; own: boolean; remarks: string[] } | { ok: false; problem: string };
 
 // Marks come first in a text, where neither an agent's words nor a quoting reply can put one.
 const REPORT_MARK = "<!-- pawl report -->";
-const markOf = ({ author }: Proposal) => `<!-- pawl: ${author} -->`;
+const markOf = ({ author }: Pick<Proposal, "author">) => `<!-- pawl: ${author} -->`;
 const UNFINISHED_MARK = "\n<!-- pawl: unfinished -->";
 const isOwn = (pull: Pull, proposal: Proposal) => pull.body.startsWith(markOf(proposal));
+const isUnfinished = (pull: Pull, by: Pick<Proposal, "author">) => pull.body.startsWith(markOf(by) + UNFINISHED_MARK);
 
 /** Opens the branch's pull request or updates it. On someone else's, the body is a comment. Safe to repeat; never throws. */
 export async function openPullRequest(forge: Forge, proposal: Proposal, signal?: AbortSignal): Promise<Opening> {
@@ -48,7 +49,7 @@ export async function openPullRequest(forge: Forge, proposal: Proposal, signal?:
     if (!tried.ok) remarks.push(`${failure}. ${tried.problem}`);
   };
   // Otherwise a draft, or its end, is a person's choice.
-  const followsWork = unfinished || (!draft && pull.body.startsWith(markOf(proposal) + UNFINISHED_MARK));
+  const followsWork = unfinished || (!draft && isUnfinished(pull, proposal));
   if (own && existed && followsWork && pull.draft !== draft) {
     await orRemark(`It could not be marked as ${draft ? "a draft" : "ready"}`, () => forge.setDraft(pull, draft));
   }
@@ -62,6 +63,23 @@ export async function openPullRequest(forge: Forge, proposal: Proposal, signal?:
     await orRemark(`${name} could not be asked for a review`, () => forge.addReviewers(pull, [name]));
   }
   return { ok: true, url: pull.url, own, remarks };
+}
+
+/** Makes the author's own pull request a draft, if it is ready, until it is next opened with finished work. */
+export function markUnfinished(
+  forge: Forge,
+  proposal: Pick<Proposal, "author" | "head">,
+  signal: AbortSignal,
+): Promise<Tried<void>> {
+  const mark = markOf(proposal);
+  const attempt = async () => {
+    const pull = (await forge.pulls(proposal.head, "open")).find(({ body }) => body.startsWith(mark));
+    if (!pull || pull.draft) return;
+    const warning = `${mark}${UNFINISHED_MARK}\n\n**Pawl is adding to this. What follows is about an earlier commit.**`;
+    if (!isUnfinished(pull, proposal)) await forge.setBody(pull, warning + pull.body.slice(mark.length));
+    await forge.setDraft(pull, true);
+  };
+  return withRetries(forge.site, attempt, signal);
 }
 
 /** The branch's open pull request, or else our own that a person closed or merged at this very commit. */

@@ -12,7 +12,7 @@ import { openPullRequest } from "./open.ts";
 
 const LOW_RISK_LABEL = "pawl:low-risk";
 
-export interface PublishInput {
+interface PublishInput {
   /** Already redacted. Its last iteration is the verified one, and its branch has been pushed. */
   record: LoopRecord;
   /** Inert Markdown in place of the description's first paragraph, which says that the loop was verified. */

@@ -6,7 +6,7 @@ import { merge } from "./merge.ts";
 import { checkCondition, propose } from "./planner.ts";
 import { publishPlan } from "./publish.ts";
 
-export type JobInput = StepInput & { job: Job };
+type JobInput = StepInput & { job: Job };
 
 const OVERTAKEN = { hold: "interrupted" } as const;
 

@@ -9,6 +9,7 @@ import { oneLine } from "../../domain/text.ts";
 import { GitError, type Mirror } from "../git/mirror.ts";
 import { setHead, takeInOthersCommits } from "../steps/branch.ts";
 import type { Step } from "../steps/step.ts";
+import { unpublish } from "./publish.ts";
 
 const PUSH_PATIENCE_MS = 60_000;
 const MAX_NAMED_CONFLICTS = 200;
@@ -28,6 +29,7 @@ export async function merge(step: Step, plan: Plan, task: Task, sha: string): Pr
   const earlier = task.work?.merge;
   const message = `Merge task ${oneLine(`${task.spec.id}: ${task.spec.title}`, 100)}`;
   const accept = async (commit: string) => {
+    if (commit !== head) await unpublish(step);
     await repository.move({ head: commit, work: commit });
     await setHead(step, commit);
     // Tasks on other workers start from the remote. The merge's own branch has served its purpose.

@@ -7,8 +7,10 @@ import { isMissing, type Task } from "../../domain/plan/task.ts";
 import { bullets, paragraphs, section } from "../../domain/prompts/parts.ts";
 import type { LoopRecord } from "../../domain/record.ts";
 import { plural } from "../../domain/text.ts";
-import { readRecord } from "../../infra/store/record.ts";
+import { readRecord, readSummary } from "../../infra/store/record.ts";
+import { forgeOfRemote } from "../forge/forges.ts";
 import { inertSpan } from "../forge/inert.ts";
+import { markUnfinished } from "../forge/open.ts";
 import { publish } from "../forge/publish.ts";
 import { takeInOthersCommits } from "../steps/branch.ts";
 import { PUSH_PATIENCE_MS } from "../steps/publish.ts";
@@ -65,6 +67,19 @@ export async function publishPlan(step: Step, plan: Plan): Promise<Stepped<JobRe
   if (url) await store.loops.setPullRequest(plan.id, url);
   else signal.throwIfAborted();
   return end(message);
+}
+
+/** Before the branch of a plan that was published moves on: no ready pull request may hold work that is not judged. */
+export async function unpublish({ store, loopId, terms, host, signal, emit }: Step): Promise<void> {
+  const { pullRequestUrl } = await readSummary(store, loopId);
+  const forge = pullRequestUrl && (await forgeOfRemote(terms.repo, host.env, signal));
+  const marked = forge && (await markUnfinished(forge, { author: loopId, head: terms.branch }, signal));
+  signal.throwIfAborted();
+  if (!marked || marked.ok) return;
+  await emit(
+    { type: "controller", message: `${pullRequestUrl} could not be made a draft. ${marked.problem}` },
+    "undrafted",
+  );
 }
 
 function describePlan({ tasks }: Plan, costUsd: number, head: string, problems: string[]): string {

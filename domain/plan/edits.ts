@@ -43,7 +43,7 @@ const editSchema = section({
 
 /** A change to a plan. All of it is applied, or none. */
 export type PlanEditInput = z.input<typeof editSchema>;
-export type PlanEdit = z.output<typeof editSchema>;
+type PlanEdit = z.output<typeof editSchema>;
 
 export function parsePlanEdit(input: unknown): PlanEdit {
   return parseOrThrow(editSchema, input);

@@ -23,7 +23,7 @@ export function countSuccess(plan: Plan): void {
   if (!hasGivenUp(plan)) forgetFailures(plan);
 }
 
-export interface Failure {
+interface Failure {
   how: "failed" | "timed_out" | "cancelled";
   reason: string;
   diagnosis: string;

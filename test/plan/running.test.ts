@@ -42,7 +42,7 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
     expect(await again.record()).toMatchObject({ id: record.id, status: "done", finalLoopId: record.finalLoopId });
   });
 
-  test("opens one draft that lists what is missing and what can affect the gates, readies it, and recurs no longer than it is open", async () => {
+  test("opens one draft that lists what is missing and what can affect the gates, readies it only when judged, and recurs no longer than it is open", async () => {
     const files = { "README.md": "A project.\n", "check.sh": "#!/bin/sh\ntest ! -f bad.txt\n" };
     const loosen = `printf '#!/bin/sh\\ntrue\\n' > check.sh; mkdir -p test; echo x > test/a.test.js; ${COMMIT}`;
     const plan = await create({
@@ -67,10 +67,13 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
     await plan.edit({ skip: "bad", change: { id: "loosen", repeat: "0 0 1 1 *" } });
     expect(await plan.result()).toMatchObject({ status: "done", reason: expect.stringContaining("run loosen again") });
     expect(github.pulls).toMatchObject([{ draft: false, body: expect.not.stringContaining("unfinished") }]);
+    const mutations = () => github.requests.flatMap(({ body }) => body?.query?.match(/Draft|Ready/) ?? []);
+    await plan.addTasks(tasksNamed("more"));
+    expect([(await plan.result()).status, mutations()]).toEqual(["done", ["Ready", "Draft", "Ready"]]);
     github.pulls[0].state = "closed";
     await plan.editTask("loosen", { repeat: "* * * * * *" });
     await eventually(async () => expect((await plan.summary()).reason).not.toContain("wakes"));
-    expect(await plan.record()).toMatchObject({ status: "done", tasks: [{ loopIds: [expect.any(String)] }, {}] });
+    expect(await plan.record()).toMatchObject({ status: "done", tasks: [{ loopIds: [expect.any(String)] }, {}, {}] });
 
     github.issues.push({ repo: "acme/shop", number: 50, title: "Take orders", body: "By phone.", state: "open" });
     const { tasks } = await site.pawl.plans.importTasks(`${github.url}/acme/shop/issues`);
