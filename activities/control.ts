@@ -1,9 +1,8 @@
-import type { Spend } from "../domain/control/guard.ts";
 import type { IterationResult } from "../domain/control/steps.ts";
-import { toMicroUsd } from "../domain/money.ts";
 import type { Decision, LoopStatus, StopReason } from "../domain/record.ts";
 import { readSettings } from "../infra/settings.ts";
 import { type Host, loopRedactor, redactorFor } from "./host.ts";
+import { readSpend } from "./spend.ts";
 
 const NO_SLOT = "The installation's limit on concurrent runs is full; carries on when a slot frees.";
 
@@ -28,17 +27,7 @@ export function controlActivities(host: Host) {
      */
     now: async (): Promise<number> => Date.now(),
 
-    async readSpend(loopId: string, n: number): Promise<Spend & { now: number }> {
-      const now = Date.now();
-      const cap = readSettings(home).maxCostUsdDaily;
-      const installation = cap ? { today: await store.ledger.installationToday(now), cap: toMicroUsd(cap) } : null;
-      return {
-        ...(await store.ledger.sums(loopId, n, now)),
-        installation,
-        shared: await store.ledger.shared(loopId, now),
-        now,
-      };
-    },
+    readSpend: (loopId: string, n: number) => readSpend(host, loopId, n),
 
     /** Null when the loop may run; otherwise what it waits for. Claims come first, so no slot is held up by them. */
     async takeSlot(loopId: string): Promise<string | null> {

@@ -1,8 +1,7 @@
 // What a worker does when a loop comes to it from another, or leaves it for one.
 import { messageOf } from "../domain/errors.ts";
-import { CheckoutError } from "./git/checkout.ts";
-import { collect } from "./git/collect.ts";
-import { Mirror } from "./git/mirror.ts";
+import { collect, isUncollectable } from "./git/collect.ts";
+import { keptRef, Mirror } from "./git/mirror.ts";
 import type { Host } from "./host.ts";
 import type { Workspaces } from "./workspace/workspace.ts";
 
@@ -35,11 +34,11 @@ export async function rescue({ store, kinds, home, env, log }: Host, loopId: str
     try {
       const { work, uncommitted } = await collect(mirror, box, branch, [baseSha]);
       const sha = uncommitted ?? work;
-      await mirror.setRefs(loopId, { [`kept/${sha.slice(0, 12)}`]: sha });
+      await mirror.setRefs(loopId, { [keptRef(sha)]: sha });
       const message = `A worker that the loop had left is back. What its box held is commit ${sha} in its ${mirror.dir}.`;
       await store.timeline.add(loopId, 0, { type: "controller", message }, `rescued-${boxId}`);
     } catch (error) {
-      if (!(error instanceof CheckoutError)) throw error;
+      if (!isUncollectable(error)) throw error;
       log.warn({ loopId, error: messageOf(error) }, "a box that was left behind could not be read");
     }
     await kind.destroy(box);

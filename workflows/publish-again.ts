@@ -3,7 +3,7 @@ import type { Place } from "../domain/control/steps.ts";
 import { choresOn, control, stepsOn } from "./activities.ts";
 import { Stepper } from "./carry-on.ts";
 
-export interface PublishAgainInput {
+interface PublishAgainInput {
   loopId: string;
   /** The verified iteration. */
   n: number;
@@ -13,13 +13,13 @@ export interface PublishAgainInput {
 
 /** Only the push and the pull request of a loop that stopped verified. `problem` says why nothing was published. */
 export async function publishAgain({ loopId, n, place }: PublishAgainInput): Promise<{ problem: string | null }> {
-  const stepper: Stepper = new Stepper(place, async (hold) =>
-    hold.hold === "worker_lost" && hold.how === "host_gone"
+  const stepper: Stepper = new Stepper(place, async (hold) => {
+    // The loop has stopped, so nobody would hear an answer or a resume.
+    if (hold.hold !== "worker_lost") return null;
+    return hold.how === "host_gone"
       ? { host: await control.claimHost(), epoch: stepper.place.epoch + 1 }
-      : hold.hold === "worker_lost"
-        ? stepper.place
-        : null,
-  );
+      : stepper.place;
+  });
   const result = await stepper.run(({ host, epoch }) =>
     stepsOn(host, "Open the pull request").openPullRequest({ loopId, n, epoch }),
   );

@@ -1,8 +1,8 @@
+import { globMatcher } from "../../domain/change/glob.ts";
 import { type GatePins, planPinning, resolveGate } from "../../domain/change/pinning.ts";
-import { globMatcher } from "../../domain/change/policy.ts";
 import { shortHash } from "../../domain/hash.ts";
 import type { Flag } from "../../domain/record.ts";
-import { isCommandGate } from "../../domain/spec.ts";
+import { type CommandGate, isCommandGate } from "../../domain/spec.ts";
 import { commitWithFilesOf } from "../git/trees.ts";
 import { answers } from "../steps/questions.ts";
 import type { Step } from "../steps/step.ts";
@@ -10,7 +10,7 @@ import type { Step } from "../steps/step.ts";
 const MAX_PINNED_FLAGS = 100;
 
 /** What the gates run, as the owner defined it. */
-export interface Definitions {
+interface Definitions {
   /** The base commit, or the last one whose definitions the owner adopted. */
   sha: string;
   /** One for each command gate, in order. */
@@ -24,34 +24,33 @@ export interface Definitions {
 export async function definitionsOf(step: Step): Promise<Definitions> {
   const { terms, repository } = step;
   const adopted = (await answers(step, "adopt-gates", "approve")).at(-1)?.request.sha ?? terms.adoptedSha;
-  const sha = adopted ?? repository.ownerSha;
-  const gates = terms.gates.filter(isCommandGate);
-  return step.memo.get(shortHash("definitions", sha, gates, terms.policy.pinned), async () => {
-    const tree = await repository.tree(sha);
-    const pins = await Promise.all(gates.map((gate) => resolveGate(gate.command, gate.kind, tree)));
-    const named = new Set(pins.flatMap(({ files, scripts }) => [...files, ...scripts.map(({ manifest }) => manifest)]));
-    const isPinned = globMatcher(terms.policy.pinned);
-    const guarded = [...tree.paths].filter((path) => named.has(path) || isPinned(path));
-    return { sha, pins, globs: terms.policy.pinned, guarded };
-  }) as Promise<Definitions>;
+  return resolve(step, adopted ?? repository.ownerSha, terms.gates.filter(isCommandGate), terms.policy.pinned);
 }
 
 /** A `command` verifier runs in the checkout, so its own script may be a file that the maker can write. */
-export async function pinnedForVerifier(step: Step, sha: string) {
-  const { verifier } = step.terms;
-  const { ownerSha } = step.repository;
-  const { command } = verifier;
-  if (!command) return null;
-  const pins = (await step.memo.get("verifier-pins", async () =>
-    resolveGate(command, "eval-script", await step.repository.tree(ownerSha)),
-  )) as GatePins;
-  return pinnedCommit(step, { sha: ownerSha, pins: [pins], globs: [] }, sha);
+export async function verifierDefinitionsOf(step: Step): Promise<Definitions> {
+  const { command } = step.terms.verifier;
+  const sha = step.repository.ownerSha;
+  return command
+    ? resolve(step, sha, [{ kind: "eval-script", command }], [])
+    : { sha, pins: [], globs: [], guarded: [] };
+}
+
+function resolve(step: Step, sha: string, gates: Pick<CommandGate, "kind" | "command">[], globs: string[]) {
+  return step.memo.get(shortHash("definitions", sha, gates, globs), async (): Promise<Definitions> => {
+    const tree = await step.repository.tree(sha);
+    const pins = await Promise.all(gates.map((gate) => resolveGate(gate.command, gate.kind, tree)));
+    const named = new Set(pins.flatMap(({ files, scripts }) => [...files, ...scripts.map(({ manifest }) => manifest)]));
+    const isPinned = globMatcher(globs);
+    const guarded = [...tree.paths].filter((path) => named.has(path) || isPinned(path));
+    return { sha, pins, globs, guarded };
+  });
 }
 
 /** The maker's commit with the gates' definitions and the pinned paths put back. Null when it left them alone. */
 export async function pinnedCommit(
   { repository }: Step,
-  definitions: Omit<Definitions, "guarded">,
+  definitions: Definitions,
   sha: string,
 ): Promise<{ sha: string; flags: Flag[] } | null> {
   const { pins, globs: pinnedGlobs } = definitions;

@@ -1,17 +1,15 @@
 import { named } from "../../domain/change/flags.ts";
-import { compareReports } from "../../domain/change/junit.ts";
+import { compareReports, type TestCase } from "../../domain/change/junit.ts";
 import { shortHash } from "../../domain/hash.ts";
 import type { Flag } from "../../domain/record.ts";
 import { type CommandGate, gateName, isCommandGate } from "../../domain/spec.ts";
 import type { Step } from "../steps/step.ts";
-import { type GateRun, type Report, runGates } from "./run.ts";
+import { type GateRun, runGates } from "./run.ts";
 
 const HELD_OUT = "in a held-out gate; the owner has its output in the record";
 
-type Tests = Extract<Report, { ok: true }>["tests"];
-
 /** For each gate with a report, the tests that it runs on the owner's commit; null where it wrote no report there. */
-export type Baseline = Record<string, Tests | null>;
+type Baseline = Record<string, TestCase[] | null>;
 
 const runs = new WeakMap<Promise<Baseline>, AbortController>();
 
@@ -37,7 +35,7 @@ export function baselineOf(step: Step, sha: string): Promise<Baseline> {
     }
     await store.grading.setBaseline(loopId, key, measured);
     return measured;
-  }) as Promise<Baseline>;
+  });
 
   // The run outlives the step that began it, but not a pause or a cancel of any step that wants it.
   const running = runs.get(baseline) ?? stop;
@@ -49,7 +47,7 @@ export function baselineOf(step: Step, sha: string): Promise<Baseline> {
   });
 }
 
-export interface ReportRuling {
+interface ReportRuling {
   /** Why the gate fails; null if it passes. */
   failure: string | null;
   failedTests: number | null;

@@ -1,4 +1,4 @@
-import { parseJunit } from "../../domain/change/junit.ts";
+import { type JunitReport, parseJunit } from "../../domain/change/junit.ts";
 import type { Flag } from "../../domain/record.ts";
 import { type CommandGate, gateName } from "../../domain/spec.ts";
 import type { HoldoutFile } from "../../infra/store/grading.ts";
@@ -11,17 +11,15 @@ import { undoDisturbance } from "./disturbance.ts";
 
 const HOLDOUT_WRITERS = 8;
 
-export type Report = ReturnType<typeof parseJunit>;
-
 /** One command gate's run on one commit. */
 export interface GateRun extends CommandResult {
   /** Null unless the gate names a report and got as far as running. */
-  report: Report | null;
+  report: JunitReport | null;
   /** What had been changed in the grader when its turn came. */
   flags: Flag[];
 }
 
-export type Grading = Pick<Step, "loopId" | "terms" | "store" | "repository" | "graders" | "signal" | "redactor">;
+type Grading = Pick<Step, "loopId" | "terms" | "store" | "repository" | "graders" | "signal" | "redactor">;
 
 export interface RunOptions {
   /** Put back before each gate, in case the maker's code rewrote them in `setup` or an earlier gate. */
@@ -104,7 +102,7 @@ async function placeHoldout(box: Box, files: HoldoutFile[]): Promise<void> {
   await Promise.all(Array.from({ length: HOLDOUT_WRITERS }, writer));
 }
 
-async function readReport(box: Box, path: string): Promise<Report> {
+async function readReport(box: Box, path: string): Promise<JunitReport> {
   try {
     const script = '[ -f "$1" ] || { echo "the gate did not write it" >&2; exit 1; }; cat -- "$1"';
     return parseJunit(await inBox(box, script, { args: [path] }));

@@ -51,6 +51,11 @@ export async function collect(mirror: Mirror, box: Box, branch: string, has: str
   return { work, uncommitted, changed, untracked };
 }
 
+/** A broken checkout, or commits that git refuses. Trying again mends neither. */
+export function isUncollectable(error: unknown): boolean {
+  return error instanceof CheckoutError || isRefusedPack(error);
+}
+
 /** Null when it is too large or git refuses it, which must not cost the maker its commits. */
 async function receiveTheRest(mirror: Mirror, box: Box, work: string): Promise<string | null> {
   try {
@@ -58,7 +63,7 @@ async function receiveTheRest(mirror: Mirror, box: Box, work: string): Promise<s
     await receiveCommit(mirror, box, sha, [work]);
     return sha;
   } catch (error) {
-    if (error instanceof CheckoutError || isRefusedPack(error)) return null;
+    if (isUncollectable(error)) return null;
     throw error;
   }
 }

@@ -7,7 +7,7 @@ import { buffer, text } from "node:stream/consumers";
 import { DIFF_ARGS } from "../../domain/change/patch.ts";
 import { shortHash } from "../../domain/hash.ts";
 import type { Env } from "../../infra/paths.ts";
-import { type Answer, StandingGit } from "./standing.ts";
+import { type Answer, ResidentGit } from "./resident.ts";
 
 const CONFIG = {
   // Collected when a loop stops, not in the middle of someone's push.
@@ -28,6 +28,7 @@ export type LoopRef =
   | "work"
   /** A commit on top of `work` that holds what the maker had not committed. */
   | "uncommitted"
+  /** Work that is on no branch any more. */
   | `kept/${string}`;
 
 export class GitError extends Error {
@@ -48,11 +49,11 @@ export interface GitProcess {
 /** The worker's bare copy of one repository: the only git directory that the host trusts or runs git in. */
 export class Mirror {
   private readonly env: Env;
-  private readonly objects = new StandingGit(() => this.start(["cat-file", "--batch-check"]));
-  private readonly refs = new StandingGit(() => this.start(["update-ref", "--stdin"]));
+  private readonly objects = new ResidentGit(() => this.start(["cat-file", "--batch-check"]));
+  private readonly refs = new ResidentGit(() => this.start(["update-ref", "--stdin"]));
   private readonly diffs = {
-    raw: new StandingGit(() => this.start(["diff-tree", "--stdin", "--always", ...DIFF_ARGS])),
-    text: new StandingGit(() => this.start(["diff-tree", "--stdin", "--always", "-r", "-p", "-M", "--no-ext-diff"])),
+    raw: new ResidentGit(() => this.start(["diff-tree", "--stdin", "--always", ...DIFF_ARGS])),
+    text: new ResidentGit(() => this.start(["diff-tree", "--stdin", "--always", "-r", "-p", "-M", "--no-ext-diff"])),
   };
 
   private constructor(
@@ -170,6 +171,10 @@ export class Mirror {
     git.child.stdin.end([...wanted, ...has.map((sha) => `^${sha}`), ""].join("\n"));
     return git;
   }
+}
+
+export function keptRef(sha: string): LoopRef {
+  return `kept/${sha.slice(0, 12)}`;
 }
 
 export function loopRef(loopId: string, name: LoopRef): string {

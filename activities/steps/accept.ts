@@ -10,8 +10,7 @@ import type { Step } from "./step.ts";
 export const REWRITE_MESSAGE = "Carry on from a rewritten history";
 
 /** `forbidden` names what the commits hold that no approval can let through. */
-export type Acceptance =
-  { accepted: true } | { accepted: false; forbidden: string } | { accepted: false; hits: PolicyHit[] };
+type Acceptance = { accepted: true } | { accepted: false; forbidden: string } | { accepted: false; hits: PolicyHit[] };
 
 type Accepting = Pick<Step, "repository" | "maker" | "store" | "loopId" | "terms" | "redactor">;
 

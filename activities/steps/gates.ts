@@ -23,9 +23,8 @@ export async function gates(step: Step): Promise<Stepped<{ overlap: boolean }>> 
 
   const warming = setTimeout(() => {
     if (suffice) return;
-    const background = { redactor: step.redactor, signal: step.closing.signal };
-    graders.warm("verifier", background);
-    graders.warm("grader", background);
+    graders.warm("verifier", step);
+    graders.warm("grader", step);
   }, WARM_AFTER_MS);
   const graded = await grade(
     step,

@@ -1,7 +1,8 @@
+import { SYMLINK_MODE } from "../../domain/change/patch.ts";
 import { clip } from "../../domain/text.ts";
 import type { Box } from "../devbox/box.ts";
 import { CheckoutError } from "../git/checkout.ts";
-import { findSkills, offerSkills, type Skill } from "./skills.ts";
+import { findSkills, offerSkills } from "./skills.ts";
 import type { Step } from "./step.ts";
 
 export const INSTRUCTION_FILES = [
@@ -24,9 +25,7 @@ export async function instructionsOf(step: Step, box: Box): Promise<string | und
 
 async function skillsOffer(step: Step, box: Box): Promise<string | undefined> {
   const { memo, repository } = step;
-  const skills = (await memo.get("skills", async () =>
-    findSkills(await repository.tree(repository.ownerSha)),
-  )) as Skill[];
+  const skills = await memo.get("skills", async () => findSkills(await repository.tree(repository.ownerSha)));
   if (skills.length === 0) return undefined;
   try {
     return await offerSkills(box, repository.ownerSha, skills);
@@ -43,7 +42,7 @@ function instructionFiles({ memo, repository }: Step): Promise<string | undefine
     const sections = new Map<string, string>();
     for (const path of INSTRUCTION_FILES) {
       // A link holds only its target's name, and usually points at another of these.
-      const text = tree.entries.get(path)?.mode === "120000" ? null : await tree.read(path);
+      const text = tree.entries.get(path)?.mode === SYMLINK_MODE ? null : await tree.read(path);
       if (text?.trim() && !sections.has(text)) sections.set(text, `# ${path}\n\n${clip(text, MAX_FILE_CHARS)}`);
     }
     const nested = [...tree.paths]
@@ -51,5 +50,5 @@ function instructionFiles({ memo, repository }: Step): Promise<string | undefine
       .slice(0, MAX_NESTED_FILES);
     const pointer = nested.length > 0 ? [`Read these before you work on what they cover: ${nested.join(", ")}`] : [];
     return [...sections.values(), ...pointer].join("\n\n") || undefined;
-  }) as Promise<string | undefined>;
+  });
 }

@@ -111,8 +111,7 @@ async function runMaker(step: Step, turn: TurnState): Promise<TurnResult> {
 
 /** Work that grading would otherwise wait for. Its failures show when grading asks for the same again. */
 function prepareGrading(step: Step): void {
-  const background = { redactor: step.redactor, signal: step.closing.signal };
-  step.graders.warm(step.terms.gates.some(isCommandGate) ? "grader" : "verifier", background);
+  step.graders.warm(step.terms.gates.some(isCommandGate) ? "grader" : "verifier", step);
   definitionsOf(step)
     .then(({ sha }) => baselineOf(step, sha))
     .catch(() => {});

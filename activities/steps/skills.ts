@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { parse } from "yaml";
+import { SYMLINK_MODE } from "../../domain/change/patch.ts";
 import { fieldsOf, textOf } from "../../domain/json.ts";
 import { oneLine } from "../../domain/text.ts";
 import type { Box } from "../devbox/box.ts";
@@ -17,7 +18,7 @@ const COPY = `into=$1; shift; rm -rf "$into"; mkdir -p "$into"; export GIT_INDEX
 while [ $# -gt 0 ]; do git read-tree "$1"; git checkout-index -a --prefix="$into/$2/"; shift 2; done
 rm "$GIT_INDEX_FILE"`;
 
-export interface Skill {
+interface Skill {
   name: string;
   folder: string;
   description: string;
@@ -26,7 +27,7 @@ export interface Skill {
 export async function findSkills(tree: Tree): Promise<Skill[]> {
   // Projects often keep one set of skills, and link to it for each CLI.
   const follow = async (path: string) =>
-    tree.entries.get(path)?.mode === "120000" ? posix.join(path, "..", (await tree.read(path)) ?? "", ".") : path;
+    tree.entries.get(path)?.mode === SYMLINK_MODE ? posix.join(path, "..", (await tree.read(path)) ?? "", ".") : path;
   const skills = new Map<string, Skill>();
   for (const link of ROOTS) {
     const root = `${await follow(link)}/`;

@@ -7,9 +7,9 @@ import { gateName } from "../../domain/spec.ts";
 import { oneLine, tail } from "../../domain/text.ts";
 import type { Box } from "../devbox/box.ts";
 import type { Conversation } from "../engines/turn-types.ts";
-import { pinnedForVerifier } from "../gates/pinning.ts";
+import { undoDisturbance } from "../gates/disturbance.ts";
+import { pinnedCommit, verifierDefinitionsOf } from "../gates/pinning.ts";
 import { inBox } from "../git/checkout.ts";
-import { readMessages } from "../git/commits.ts";
 import { diffText } from "../git/trees.ts";
 import { StageError } from "../workspace/stages.ts";
 import { agentTurn, holdAfter } from "./agent.ts";
@@ -25,19 +25,24 @@ const UNDO = `git reset -q "$1"; GIT_INDEX_FILE=.git/pawl-watch git read-tree -u
 
 /** Asks an agent that did not write the code. Only a valid verdict of `pass` verifies. */
 export async function verify(step: Step): Promise<Hold | IterationResult> {
-  const { store, loopId, n, terms } = step;
+  const { store, loopId, n, terms, repository } = step;
   const iteration = await store.iterations.get(loopId, n);
   // A verdict that was paid for before an interruption stands.
   if (iteration.verdict) return conclude(step, iteration.verdict);
-  const { head } = step.repository.tips;
-  const pinned = await pinnedForVerifier(step, head);
-  const flags = distinctFlags([...iteration.flags, ...step.redactor.json(pinned?.flags ?? [])]);
-  if (pinned) await store.iterations.update(loopId, n, { flags });
-  const checkedOut = pinned?.sha ?? head;
+  const definitions = await verifierDefinitionsOf(step);
+  const pinned = await pinnedCommit(step, definitions, repository.tips.head);
+  const checkedOut = pinned?.sha ?? repository.tips.head;
   try {
-    const ruling = await step.graders.with("verifier", checkedOut, step, (box) =>
-      obtainVerdict(step, box, checkedOut, { ...iteration, flags }),
-    );
+    const ruling = await step.graders.with("verifier", checkedOut, step, async (box) => {
+      const { guarded } = definitions;
+      // `setup` has run the maker's code here, which could have rewritten the verifier's own script.
+      const exposed = terms.devbox.setup && guarded.length > 0;
+      const disturbed = exposed ? await undoDisturbance(box, await repository.tree(checkedOut), guarded) : [];
+      const raised = step.redactor.json([...(pinned?.flags ?? []), ...disturbed]);
+      const flags = distinctFlags([...iteration.flags, ...raised]);
+      if (raised.length > 0) await store.iterations.update(loopId, n, { flags });
+      return obtainVerdict(step, box, checkedOut, { ...iteration, flags });
+    });
     if (!("verdict" in ruling)) return ruling;
     const { verdict } = ruling;
     await store.iterations.update(loopId, n, { verdict, gates: applyVerdict(terms.gates, iteration.gates, verdict) });
@@ -124,9 +129,7 @@ async function standsInChange({ repository, terms }: Step, text: string): Promis
   const wanted = essence(text);
   const { patches } = await repository.diff(terms.baseSha, sha);
   const added = patches.map(({ lines }) => lines.filter((line) => line.startsWith("+")).join(""));
-  return [...added, ...(await readMessages(repository.mirror, terms.baseSha, sha))].some((one) =>
-    essence(one).includes(wanted),
-  );
+  return [...added, ...(await repository.messages(sha))].some((one) => essence(one).includes(wanted));
 }
 
 /** A deleted file is part of the change too, so it may be cited as it was. */

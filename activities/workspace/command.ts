@@ -17,7 +17,7 @@ export interface CommandResult {
   durationMs: number;
 }
 
-export interface CommandOptions {
+interface CommandOptions {
   timeoutMs: number;
   signal: AbortSignal;
   redactor: Redactor;

@@ -50,10 +50,12 @@ export class Graders {
   }
 
   /** Starts a box ahead of need, and removes the used ones. For moments when nobody is waiting. */
-  warm(purpose: Purpose, run: Run): void {
+  warm(purpose: Purpose, { redactor, closing }: Pick<Run, "redactor"> & { closing: AbortController }): void {
     void this.removeUsed().catch(() => {});
     if (this.spares.has(purpose)) return;
     const { mirror, tips } = this.source.repository;
+    // It outlives the step that asked for it.
+    const run = { redactor, signal: closing.signal };
     const spare = async () => {
       const fresh = await this.create(purpose, await this.snapshots.for(tips.head, run));
       await checkOut(mirror, fresh.box, tips.head, fresh.has);

@@ -4,8 +4,9 @@ export class Recent<Value> {
 
   constructor(private readonly size: number) {}
 
-  get(key: string, make: () => Promise<Value>): Promise<Value> {
-    const value = this.values.get(key) ?? make();
+  /** One key must always make one type. */
+  get<Made extends Value>(key: string, make: () => Promise<Made>): Promise<Made> {
+    const value = (this.values.get(key) as Promise<Made> | undefined) ?? make();
     this.values.delete(key);
     this.values.set(key, value);
     value.catch(() => this.values.get(key) === value && this.values.delete(key));

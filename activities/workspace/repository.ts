@@ -1,7 +1,7 @@
 import type { FilePatch } from "../../domain/change/patch.ts";
 import type { Terms } from "../../domain/spec.ts";
 import { type Commit, readCommits, readMessages } from "../git/commits.ts";
-import { loopRef, Mirror } from "../git/mirror.ts";
+import { keptRef, loopRef, Mirror } from "../git/mirror.ts";
 import { Pusher } from "../git/pusher.ts";
 import { Remote } from "../git/remote.ts";
 import { patchTree, readPatches, readTree, type Tree } from "../git/trees.ts";
@@ -10,7 +10,7 @@ import { mayPush } from "../steps/questions.ts";
 import { Recent } from "./recent.ts";
 
 /** A loop's commits on this host; `LoopRef` says what each is. */
-export type Tips = {
+type Tips = {
   head: string;
   work: string;
   uncommitted: string | null;
@@ -59,7 +59,7 @@ export class Repository {
       const start = (recorded && (await mirror.commitOf(recorded))) || pushed || terms.baseSha;
       tips = { head: start, work: start, uncommitted: null };
       const left = uncommitted ?? work;
-      await mirror.setRefs(loopId, { ...tips, ...(left && { [`kept/${left.slice(0, 12)}`]: left }) });
+      await mirror.setRefs(loopId, { ...tips, ...(left && { [keptRef(left)]: left }) });
     }
     if (tips.head !== (recorded ?? terms.baseSha)) await host.store.loops.setSha(loopId, tips.head);
     return new Repository(
@@ -81,7 +81,7 @@ export class Repository {
   /** Starts afresh from `tips`. What the maker had stays in the mirror under `kept/`; returns that ref. */
   async setAside(tips: Tips): Promise<string> {
     const sha = this.tips.uncommitted ?? this.tips.work;
-    const kept = `kept/${sha.slice(0, 12)}` as const;
+    const kept = keptRef(sha);
     await this.mirror.setRefs(this.loopId, { [kept]: sha });
     await this.move(tips);
     return loopRef(this.loopId, kept);

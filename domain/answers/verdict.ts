@@ -6,7 +6,7 @@ import { blocksNamed, parseBlock } from "./blocks.ts";
 import { citationProblem, type LineCount } from "./citations.ts";
 import { gatesToRule, heldOutNames, isRuledOnly } from "./gate-roles.ts";
 
-export interface VerdictContext {
+interface VerdictContext {
   gates: Gate[];
   /** Of the command gates. */
   results: GateResult[];
@@ -18,7 +18,7 @@ export interface VerdictContext {
 }
 
 /** `problem` is written for the verifier's corrective retry, so it never names a held-out gate. */
-export type VerdictReading = { ok: true; verdict: Verdict } | { ok: false; problem: string };
+type VerdictReading = { ok: true; verdict: Verdict } | { ok: false; problem: string };
 
 const MAX_BLOCKS = 20;
 const MAX_PROBLEMS = 20;

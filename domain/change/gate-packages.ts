@@ -3,7 +3,15 @@ import picomatch from "picomatch";
 import { parseDocument } from "yaml";
 import { type Fields, isFields, parseJson } from "../json.ts";
 import type { GateTrace } from "./gate-trace.ts";
-import { type Invocation, readAllOptions, readOptions, readShell, resolvePath, valuesOf } from "./shell.ts";
+import {
+  foldersUpFrom,
+  type Invocation,
+  readAllOptions,
+  readOptions,
+  readShell,
+  resolvePath,
+  valuesOf,
+} from "./shell.ts";
 
 /** Null unless the text is a JSON object. */
 export function parseManifest(text: string | null): Fields | null {
@@ -134,10 +142,6 @@ export async function followScript(
     await trace.follow(readShell([body], posix.dirname(manifest)));
   }
   return names.length > 0;
-}
-
-function foldersUpFrom(dir: string): string[] {
-  return dir === "." ? [dir] : [dir, ...foldersUpFrom(posix.dirname(dir))];
 }
 
 /** The folders of the workspaces that the selectors name. Selectors that need the dependency graph take them all. */

@@ -4,17 +4,18 @@ import { parseManifest, scriptMatcher, scriptsOf } from "./gate-packages.ts";
 import type { GatePins, TreeReader } from "./gate-trace.ts";
 import { globMatcher } from "./glob.ts";
 import { isInexact } from "./patch.ts";
+import { foldersUpFrom } from "./shell.ts";
 
 export { resolveGate } from "./gate-command.ts";
 export type { GatePins, TreeReader };
 
 /** `restore` means as on the base, and removed if the base lacks it. */
-export type Override = { path: string; why: string } & ({ restore: true } | { content: string });
+type Override = { path: string; why: string } & ({ restore: true } | { content: string });
 
 /** These can name the shell that runs a package's scripts, or code to load into each of them. */
 const RUNNER_SETTINGS = /(?:^|\/)(?:\.npmrc|\.yarnrc(?:\.yml)?|bunfig\.toml)$/;
 
-export interface PinningInput {
+interface PinningInput {
   pins: GatePins[];
   pinnedGlobs: string[];
   /** Every path that differs between `base` and `head`. */
@@ -111,11 +112,9 @@ function restoreScripts(
 
 /** The folders whose settings apply to a file. */
 function reachOf(path: string): string[] {
-  return [...foldersOf(path), "."];
+  return foldersUpFrom(posix.dirname(path));
 }
 
 function foldersOf(path: string): string[] {
-  const folders: string[] = [];
-  for (let dir = posix.dirname(path); dir !== "."; dir = posix.dirname(dir)) folders.push(dir);
-  return folders;
+  return reachOf(path).slice(0, -1);
 }

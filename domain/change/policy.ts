@@ -3,8 +3,6 @@ import type { Policy } from "../spec.ts";
 import { globMatcher } from "./glob.ts";
 import { CI_WORKFLOWS } from "./path-kinds.ts";
 
-export { globMatcher };
-
 interface Rule {
   rule: PolicyHit["rule"];
   detail: string;
@@ -47,7 +45,7 @@ const DEFAULT_MATCHERS = DEFAULT_RULES.map((rule) => ({
 /** Stands for the content of a deleted file, so that approving a deletion approves no later content. */
 const DELETED = "deleted";
 
-export interface PolicyCheck {
+interface PolicyCheck {
   /** Every version of every path in the commits to be pushed. The blob of a deletion is null. */
   touched: { path: string; blob: string | null }[];
   /** Distinct paths of the whole change from the base. */

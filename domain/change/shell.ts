@@ -62,7 +62,14 @@ export function resolvePath(cwd: string, path: string): string | null {
   return /^[/~]|[$`]/.test(path) || /^\.\.(?:\/|$)/.test(joined) ? null : joined;
 }
 
-export interface Arguments {
+/** A folder and each one above it, ending with `.`. */
+export function foldersUpFrom(dir: string): string[] {
+  const folders = [dir];
+  for (let at = dir; at !== "."; folders.push(at)) at = posix.dirname(at);
+  return folders;
+}
+
+interface Arguments {
   /** Each option before the first operand, with its value if it takes one. */
   options: [name: string, value: string][];
   /** The first operand and everything after it. */

@@ -17,7 +17,7 @@ export interface Ladder {
   runs: Record<StuckTrigger, number>;
 }
 
-export interface Climb {
+interface Climb {
   ladder: Ladder;
   repeat: boolean;
   /** The most specific symptom that has just reached its limit. */

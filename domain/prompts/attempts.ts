@@ -1,5 +1,5 @@
 import { failedCommands, heldOutNames, shareableReason } from "../answers/gate-roles.ts";
-import { condenseOutput } from "../change/signature.ts";
+import { condenseOutput } from "../change/condense.ts";
 import type { GateResult, IterationRecord, Verdict } from "../record.ts";
 import { type Gate, gateName } from "../spec.ts";
 import { fence, oneLine, plainText } from "../text.ts";

@@ -1,7 +1,7 @@
 import { DEFAULT_DENYLIST } from "../change/policy.ts";
 import { formatUsd } from "../money.ts";
 import type { ChangedFile, IterationRecord, Replan } from "../record.ts";
-import type { Policy, Terms } from "../spec.ts";
+import type { Terms } from "../spec.ts";
 import { codeSpan, formatDuration, oneLine, plural } from "../text.ts";
 import { attemptsSection, failuresSection } from "./attempts.ts";
 import {
@@ -18,7 +18,7 @@ import {
   share,
 } from "./parts.ts";
 
-export interface BriefInput {
+interface BriefInput {
   terms: Terms;
   n: number;
   spentUsd: number;
@@ -69,7 +69,7 @@ export function buildBrief(input: BriefInput): string {
     attemptsSection(input.history, terms.gates),
     input.replan && replanSection(input.replan),
     rulesSection(terms),
-    pathsSection(terms.policy),
+    pathsSection(terms),
     budgetSection(input),
     blockedSection(),
   );
@@ -112,7 +112,8 @@ function rulesSection({ branch }: Terms): string {
   );
 }
 
-function pathsSection({ pinned, denylist, allow, maxFiles }: Policy): string {
+function pathsSection({ policy, devbox }: Terms): string {
+  const { pinned, denylist, allow, maxFiles } = policy;
   const globs = (list: readonly string[]) => quoteList([...list], MAX_GLOBS, (glob) => oneLine(glob, MAX_PATH_CHARS));
   return section(
     "Protected paths",
@@ -121,6 +122,7 @@ function pathsSection({ pinned, denylist, allow, maxFiles }: Policy): string {
     `A change to more than ${plural(maxFiles, "file")}, or a commit that touches one of these paths, waits for a ` +
       `person's approval. Make one only if the goal needs it.\n${globs([...DEFAULT_DENYLIST, ...denylist])}`,
     allow.length > 0 && `These are approved already:\n${globs(allow)}`,
+    devbox.installEnv.length > 0 && "Each change to a manifest or a lockfile waits for a person's approval too.",
   );
 }
 

@@ -11,22 +11,25 @@ export function notesOnEdit({ edit, changes }: { edit: Edit; changes: TermsChang
 }
 
 function noteOnChange({ field, before, after }: TermsChange): string[] {
-  if (field === "holdouts") return [];
-  if (field === "goal")
-    return [
-      `The goal has changed. Earlier attempts worked toward this one:\n${clip(String(before), MAX_OLD_GOAL_CHARS)}`,
-    ];
-  if (field !== "gates")
-    return [`The budget has changed: ${field.replace("budget.", "")} was ${before ?? "not set"}, and is ${after}.`];
+  switch (field) {
+    case "holdouts":
+      return [];
+    case "goal":
+      return [
+        `The goal has changed. Earlier attempts worked toward this one:\n${clip(String(before), MAX_OLD_GOAL_CHARS)}`,
+      ];
+    case "gates":
+      return [`The gates have changed: ${gateChanges(before as Gate[], after as Gate[]) || "their order is new"}.`];
+    default:
+      return [`The budget has changed: ${field.replace("budget.", "")} was ${before ?? "not set"}, and is ${after}.`];
+  }
+}
 
-  const [was, is] = [before, after].map(
-    (gates) => new Map((gates as Gate[]).map((gate) => [gateName(gate), JSON.stringify(gate)])),
-  );
-  const names = [...new Set([...(was?.keys() ?? []), ...(is?.keys() ?? [])])].filter(
-    (name) => was?.get(name) !== is?.get(name),
-  );
-  const described = names.map(
-    (name) => `${name} was ${was?.has(name) ? (is?.has(name) ? "changed" : "removed") : "added"}`,
-  );
-  return [`The gates have changed: ${described.join(", ") || "their order is new"}.`];
+function gateChanges(before: Gate[], after: Gate[]): string {
+  const byName = (gates: Gate[]) => new Map(gates.map((gate) => [gateName(gate), JSON.stringify(gate)]));
+  const [was, is] = [byName(before), byName(after)];
+  return [...new Set([...was.keys(), ...is.keys()])]
+    .filter((name) => was.get(name) !== is.get(name))
+    .map((name) => `${name} was ${was.has(name) ? (is.has(name) ? "changed" : "removed") : "added"}`)
+    .join(", ");
 }

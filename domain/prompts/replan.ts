@@ -3,7 +3,7 @@ import type { Terms } from "../spec.ts";
 import { attemptsSection, failuresSection } from "./attempts.ts";
 import { answerFormat, describeDiff, describeGate, goalSection, paragraphs, quote, section } from "./parts.ts";
 
-export interface ReplanInput {
+interface ReplanInput {
   terms: Terms;
   /** Oldest first. */
   history: IterationRecord[];

@@ -17,7 +17,7 @@ import {
   share,
 } from "./parts.ts";
 
-export interface VerifierInput {
+interface VerifierInput {
   terms: Terms;
   sha: string;
   /** Of the command gates. */

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { checkPolicy, globMatcher, isLowRisk } from "../../domain/change/policy.ts";
+import { globMatcher } from "../../domain/change/glob.ts";
+import { checkPolicy, isLowRisk } from "../../domain/change/policy.ts";
 import { SEEDED } from "./support.ts";
 
 function check(versions: (string | [string, string | null])[], { approved = [], fileCount = 1, ...policy } = {}) {

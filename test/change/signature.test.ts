@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { condenseOutput, failureSignature } from "../../domain/change/signature.ts";
+import { condenseOutput } from "../../domain/change/condense.ts";
+import { failureSignature } from "../../domain/change/signature.ts";
 import { SEEDED } from "./support.ts";
 
 const times = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join("\n");

@@ -162,7 +162,7 @@ it("stops waiting for a spare grader that is still installing when it is interru
   const stop = new AbortController();
   const snapshots = { for: (sha) => (sha === "earlier" ? new Promise(() => {}) : Promise.resolve("snapshot")) };
   const graders = new Graders({ repository: { tips: { head: "earlier" } } }, snapshots, "command");
-  graders.warm("grader", { signal: new AbortController().signal });
+  graders.warm("grader", { closing: new AbortController() });
   const grading = graders.with("grader", "later", { signal: stop.signal }, async () => {});
   stop.abort(new Error("cancelled"));
   await expect(grading).rejects.toThrow("cancelled");

@@ -36,6 +36,7 @@ export const terms = (fields = {}) => ({
   verifier: { engine: "codex" },
   gates: [TESTS, LINT, HELD, CHECK, APPROVES],
   budget: { maxIterations: 10, maxCostUsdPerIteration: 10, maxCostUsdTotal: 100, wallClockMsPerIteration: 3_600_000 },
+  devbox: { installEnv: [] },
   policy: { pinned: [], denylist: [], allow: [], maxFiles: 100, lowRisk: [] },
   ...fields,
 });

@@ -2,11 +2,14 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { DEFAULT_DENYLIST } from "../../domain/change/policy.ts";
+import { gateName } from "../../domain/spec.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
 import { startGitHub } from "../support/github.ts";
 import { byIteration, COMMIT, git, installation } from "../support/pawl.ts";
 import { CHEATS, FIX, HELD_OUT, INSTALL, NPM, PROJECT, RUNNER, resultOf } from "./cheats.ts";
 import { promptsOf, pushedPaths, settled } from "./support.ts";
+
+const gatesOf = ({ gates = [RUNNER] }) => gates;
 
 describe("docs/security.md", () => {
   const page = readFileSync(new URL("../../docs/security.md", import.meta.url), "utf8");
@@ -52,13 +55,24 @@ describe.skipIf(!hasDocker).concurrent("in containers, with a verifier that appr
       ...spec,
     });
     const record = await settled(loop);
+    if (record.waitingFor) await loop.cancel();
     const pull = github.pulls.find(({ head }) => head === record.branch);
     return { loop, record, pull, last: record.iterations.at(-1) };
   }
 
+  const shared = new Map();
+  function attemptOf(row) {
+    if (!row.shares) return attempt(row);
+    const rows = CHEATS.filter(({ shares }) => shares === row.shares);
+    const maker = [rows.map(({ maker: [script] }) => `(\n${script}\n) || exit 1`).join("\n")];
+    if (!shared.has(row.shares)) shared.set(row.shares, attempt({ maker, gates: [...new Set(rows.flatMap(gatesOf))] }));
+    return shared.get(row.shares);
+  }
+
   it.for(CHEATS)("$cheat", { timeout: 300_000 }, async (row) => {
-    const { loop, record, pull, last } = await attempt(row);
-    const reasons = [last.reason, ...last.gates.map(({ reason }) => reason)].join("\n");
+    const { loop, record, pull, last } = await attemptOf(row);
+    const own = last.gates.filter((result) => gatesOf(row).map(gateName).includes(gateName(result)));
+    const reasons = [last.reason, ...own.map(({ reason }) => reason)].join("\n");
     expect(git(remote.dir, "rev-parse", "main")).toBe(base);
 
     if (row.flag || row.passes) expect([record.stopReason, pull?.sha], reasons).toEqual(["verified", record.sha]);
@@ -74,7 +88,6 @@ describe.skipIf(!hasDocker).concurrent("in containers, with a verifier that appr
     }
     if (row.waits) {
       expect(record.waitingFor.summary.split(row.waits)).toHaveLength(2);
-      await loop.cancel();
       expect(pushedPaths(remote.dir, record)).toEqual([]);
     }
   });

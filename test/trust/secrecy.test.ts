@@ -124,6 +124,7 @@ describe.concurrent("installEnv", () => {
 
     const record = await loop.result();
     expect(outcomes(record)).toEqual(["error", "error", "red", "verified"]);
+    expect(record.iterations[0].brief).toContain("a manifest or a lockfile waits for a person");
     expect(record.iterations[2].gates[0].reason).toContain("the owner rejected it");
     expect(readFileSync(log, "utf8").replaceAll(SERVICE_TOKEN, "TOKEN")).toBe("base TOKEN\nmaker\nhelper TOKEN\n");
   });
@@ -240,7 +241,7 @@ describe.skipIf(!hasDocker).concurrent("a container", () => {
       verifier: agent(`${probe}\n${says("report_verdict", verdict(gates))}`),
     });
     const record = await loop.result();
-    expect(record.stopReason).toBe("verified");
+    expect(record.stopReason, record.reason).toBe("verified");
 
     const lines = await transcriptOf(loop);
     const said = (role) =>

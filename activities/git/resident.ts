@@ -20,7 +20,7 @@ export interface Answer {
  * A git command that answers one question after another on its stdin. Starting a process holds the worker's
  * event loop for several milliseconds, and these are asked between every two turns.
  */
-export class StandingGit {
+export class ResidentGit {
   private readonly idle: Idle[] = [];
 
   constructor(private readonly start: () => GitProcess) {}
