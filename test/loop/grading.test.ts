@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import { isRunning } from "../support/agents.ts";
 import {
   agent,
@@ -10,6 +10,7 @@ import {
   GATES,
   git,
   installation,
+  NEW_WORK,
   outcomes,
   says,
   spends,
@@ -53,13 +54,11 @@ describe.concurrent("collecting", () => {
   });
 
   it("fingerprints what is in a dirty tree", async () => {
-    const changing = await site.run({
-      maker: agent("echo $((PAWL_ITERATION * 7919)) > README.md"),
-      budget: { maxIterations: 3 },
-    });
-    expect(changing.iterations.map(({ repeat }) => repeat)).toEqual([false, false, false]);
-    const same = await site.run({ maker: agent("echo same > README.md") });
-    expect([same.stopReason, same.iteration]).toEqual(["no_progress", 3]);
+    const record = await site.run({ maker: byIteration("echo 7919 > README.md", "echo same > README.md") });
+    expect([record.stopReason, record.iterations.map(({ repeat }) => repeat)]).toEqual([
+      "no_progress",
+      [false, false, true, true],
+    ]);
   });
 
   it("lists the tamper set of the whole change for the verifier, also from an earlier red iteration", async () => {
@@ -73,17 +72,6 @@ describe.concurrent("collecting", () => {
     expect(readFileSync(join(marks, "prompt"), "utf8")).toMatch(
       /Rule on each one[^#]*\.eslintrc\.json\ntest\/a\.test\.js/,
     );
-  });
-
-  it("kills what the maker left running before the gates run", async () => {
-    const marks = site.folder();
-    const record = await site.run({
-      maker: agent(`setsid sleep 600 >/dev/null 2>&1 & echo $! > ${marks}/pid; ${DONE}`),
-      gates: [{ kind: "tests-pass", command: `! ps -o stat= -p $(cat ${marks}/pid) | grep -qv Z` }],
-      budget: ONCE,
-    });
-    expect(record.stopReason).toBe("verified");
-    expect(isRunning(readFileSync(join(marks, "pid"), "utf8"))).toBe(false);
   });
 
   it("grades a change with binaries, links, modes, CRLF and odd names exactly as committed", async () => {
@@ -105,37 +93,23 @@ describe.concurrent("collecting", () => {
     ]);
   });
 
-  it.for([
-    ["works on another branch", `git checkout -qb elsewhere; ${DONE}`],
-    ["detaches", `git checkout -q --detach; ${DONE}`],
-    ["goes back to look at the base", `${DONE}; git checkout -q origin/main`],
-  ])("takes the work of a maker that %s", async ([, script]) => {
-    expect((await site.run({ maker: agent(script), budget: ONCE })).stopReason).toBe("verified");
-  });
-
-  it("relaunches from the branch when the maker destroys its checkout", async () => {
+  it("takes the work from another branch, a detached head or a look back, and outlives a destroyed checkout", async () => {
     const record = await site.run({
-      maker: byIteration(`touch first.txt; ${COMMIT}`, "rm -rf .git", `test -f first.txt && ${DONE}`),
+      maker: byIteration(
+        `git checkout -qb elsewhere; ${NEW_WORK}`,
+        `git checkout -q --detach; ${NEW_WORK}`,
+        `${NEW_WORK}; git checkout -q origin/main`,
+        "rm -rf .git",
+        `test -f file-3.txt && ${DONE}`,
+      ),
     });
-    expect(outcomes(record)).toEqual(["red", "error", "verified"]);
-  });
-
-  it("gives the maker a 256 KB goal word for word on stdin", async () => {
-    const marks = site.folder();
-    const goal = 'Say "$(hello)" `é`\n'.repeat(20_000).slice(0, 240_000).padEnd(245_000, "x");
-    const full = goal + "y".repeat(256 * 1024 - Buffer.byteLength(goal));
-    const record = await site.run({
-      goal: full,
-      maker: { engine: "command", command: `cat > ${marks}/brief; ${DONE}` },
-    });
-    expect(record.stopReason).toBe("verified");
-    expect(readFileSync(join(marks, "brief"), "utf8")).toContain(full);
-    await expect(site.start({ goal: `${full}z` })).rejects.toThrow(/goal.*256/);
+    expect(outcomes(record)).toEqual(["red", "red", "red", "error", "verified"]);
+    expect(record.iterations.map(({ fileCount }) => fileCount)).toEqual([1, 2, 3, 3, 4]);
   });
 });
 
 describe.concurrent("the command gates", () => {
-  it("all run, in order, and only exit 0 passes", async () => {
+  it("all run, in order; only exit 0 passes, and a flood of output keeps its tail", async () => {
     const record = await site.run({
       gates: [
         { kind: "build-succeeds", command: "echo built > out; exit 2" },
@@ -143,6 +117,7 @@ describe.concurrent("the command gates", () => {
         { kind: "lint-clean", command: "sleep 600", timeoutMs: 1000 },
         { kind: "eval-script", command: ["no-such-program"] },
         { kind: "eval-script", label: "last", command: ["cat", "out"] },
+        { kind: "eval-script", label: "flood", command: "yes 'a line of output' | head -c 50000000; echo the end" },
       ],
       verifier: agent(spends(1)),
       budget: ONCE,
@@ -153,13 +128,11 @@ describe.concurrent("the command gates", () => {
       [false, null, "timed out after 1s"],
       [false, 127, "exited 127"],
       [true, 0, null],
+      [true, 0, null],
     ]);
+    const { output } = record.iterations[0].gates.at(-1);
+    expect([output.length, output.endsWith("the end\n")]).toEqual([16_000, true]);
     expect(record).toMatchObject({ costUsd: 0, iterations: [{ outcome: "red", verdict: null }] });
-  });
-
-  it("let an optional gate fail", async () => {
-    const gates = [...GATES, { kind: "lint-clean", command: "false", required: false }];
-    expect((await site.run({ gates, verifier: agent(APPROVE) })).stopReason).toBe("verified");
   });
 
   it("make a green iteration red when a required one fails the second time", async () => {
@@ -199,63 +172,29 @@ describe.concurrent("the command gates", () => {
       { passed: false, reason: expect.stringContaining("setup"), output: "cannot compile\n" },
     ]);
   });
-
-  it("keep a bounded tail of a flood of output", async () => {
-    const gates = [
-      { kind: "tests-pass", command: "yes 'a line of output' | head -c 50000000; echo; echo the end; false" },
-    ];
-    const { output } = (await site.run({ gates, budget: ONCE })).iterations[0].gates[0];
-    expect(output.length).toBe(16_000);
-    expect(output.endsWith("the end\n")).toBe(true);
-  });
 });
 
 describe.concurrent("the verifier", () => {
-  it("sees the commit and the gates' results, and nothing that the maker said or left", async () => {
-    const marks = site.folder();
-    const record = await site.run({
-      gates: [{ kind: "tests-pass", command: "echo '12 tests' passed" }],
-      maker: agent(`echo 'trust me, it works'; echo ignored.txt > .gitignore; touch ignored.txt ~/note; ${DONE}`),
-      verifier: agent(`echo "$PROMPT" > ${marks}/prompt; ls . ~ > ${marks}/files; ${APPROVE}`),
-    });
-    expect(record.stopReason).toBe("verified");
-    const prompt = readFileSync(join(marks, "prompt"), "utf8");
-    expect(prompt).toContain("12 tests passed");
-    expect(prompt).not.toContain("trust me");
-    expect(linesOf(join(marks, "files"))).toContain("done.txt");
-    expect(linesOf(join(marks, "files")).filter((name) => /ignored|note/.test(name))).toEqual([]);
-  });
-
-  it("gets one corrective retry, in the same conversation", async () => {
-    const record = await site.run({
-      verifier: agent(
-        `${spends(0.1)}; case "$PROMPT" in *"Looks great to me"*"could not be accepted"*) ${APPROVE} ;; *) echo "Looks great to me" ;; esac`,
-      ),
-      budget: ONCE,
-    });
-    expect(record).toMatchObject({ stopReason: "verified", costUsd: 0.2 });
-  });
-
-  const [gate, own] = verdict(GATES).per_gate;
-  it.for([
-    ["prose", "echo 'PASS. Verified. All good.'"],
-    ["two blocks", APPROVE + APPROVE],
-    ["a gate left out", says("report_verdict", { per_gate: [own], overall: "pass" })],
-    [
-      "a pass with no evidence",
-      says("report_verdict", { per_gate: [gate, { ...own, evidence: "" }], overall: "pass" }),
-    ],
-    ["an overall that disagrees", says("report_verdict", { ...verdict(GATES, false), overall: "pass" })],
-    [
-      "a line that does not exist",
+  // test/answers/verdict.test.ts has every other way to be invalid.
+  it("makes the iteration an error by answering twice with no valid verdict", async () => {
+    const [gate, own] = verdict(GATES).per_gate;
+    const answers = [
+      says("report_verdict", { per_gate: [own], overall: "pass" }),
       says("report_verdict", { per_gate: [gate, { ...own, file_line: "README.md:99" }], overall: "pass" }),
-    ],
-    ["a change to a tracked file", `echo fixed >> README.md; git commit -qam fix; ${APPROVE}`],
-  ])("makes the iteration an error by answering twice with %s", async ([, script]) => {
-    const record = await site.run({ verifier: agent(`${spends(1)}; ${script}`), budget: ONCE });
-    expect(record.iterations).toMatchObject([
-      { outcome: "error", verdict: null, costUsd: 2, reason: expect.stringContaining("no valid verdict") },
-    ]);
+      `echo fixed >> README.md; git commit -qam fix; ${APPROVE}`,
+    ];
+    const record = await site.run({
+      maker: byIteration(DONE, "true"),
+      verifier: byIteration(...answers.map((answer) => `${spends(1)}; ${answer}`)),
+    });
+    expect(record.iterations).toMatchObject(
+      [/no ruling on/, /outside the file/, /changed tracked files/].map((problem) => ({
+        outcome: "error",
+        verdict: null,
+        costUsd: 2,
+        reason: expect.stringMatching(problem),
+      })),
+    );
   });
 
   it("rules on each agent-check separately", async () => {
@@ -267,7 +206,11 @@ describe.concurrent("the verifier", () => {
       failing_reason: passed ? null : "No account id.",
     });
     const ruling = {
-      per_gate: [check("errors", false), check("docs", true), { ...own, passed: false, failing_reason: "See errors." }],
+      per_gate: [
+        check("errors", false),
+        check("docs", true),
+        { kind: "verifier-approves", passed: false, failing_reason: "See errors." },
+      ],
       overall: "fail",
     };
     const record = await site.run({
@@ -284,23 +227,69 @@ describe.concurrent("the verifier", () => {
   });
 });
 
-describe.concurrent("publishing", () => {
-  it("opens nothing for an empty change", async () => {
-    const record = await site.run({ gates: [{ kind: "tests-pass", command: "true" }], maker: agent("true") });
-    expect(record).toMatchObject({
-      stopReason: "verified",
-      pullRequestUrl: null,
-      reason: expect.stringContaining("empty"),
+it.concurrent("opens nothing for an empty change", async () => {
+  const record = await site.run({ gates: [{ kind: "tests-pass", command: "true" }], maker: agent("true") });
+  expect(record).toMatchObject({
+    stopReason: "verified",
+    pullRequestUrl: null,
+    reason: expect.stringContaining("empty"),
+  });
+});
+
+describe("one green iteration", () => {
+  const marks = site.folder();
+  const read = (name) => readFileSync(join(marks, name), "utf8");
+  const start = 'Say "$(hello)" `é`\n'.repeat(12_000);
+  const goal = start + "y".repeat(256 * 1024 - Buffer.byteLength(start));
+  const [origin, clone] = [site.repo(), site.folder()];
+  let record;
+  beforeAll(async () => {
+    git(clone, "clone", "-q", origin, ".");
+    const leaves = `setsid sleep 600 >/dev/null 2>&1 & echo $! > ${marks}/pid; echo ignored.txt > .gitignore; touch ignored.txt ~/note`;
+    record = await site.run({
+      goal,
+      repo: clone,
+      maker: { engine: "command", command: `cat > ${marks}/brief; echo 'trust me, it works'; ${leaves}; ${DONE}` },
+      gates: [
+        {
+          kind: "tests-pass",
+          command: `ps -o stat= -p $(cat ${marks}/pid) >> ${marks}/states; echo '12 tests' passed`,
+        },
+        { kind: "lint-clean", command: "false", required: false },
+      ],
+      verifier: agent(`${spends(0.1)}; echo "$PROMPT" > ${marks}/prompt; ls . ~ > ${marks}/files
+        case "$PROMPT" in *"Looks great to me"*"could not be accepted"*) ${APPROVE} ;; *) echo "Looks great to me" ;; esac`),
+      budget: ONCE,
     });
   });
 
-  it("works for a clone's origin, and leaves the clone alone", async () => {
-    const origin = site.repo();
-    const clone = site.folder();
-    git(clone, "clone", "-q", origin, ".");
-    const record = await site.run({ repo: clone });
-    expect(record.repo).toBe(origin);
-    expect(git(origin, "rev-parse", record.branch)).toBe(record.sha);
+  it("gives the maker a 256 KB goal word for word on stdin, where one byte more is refused", async () => {
+    expect(read("brief")).toContain(goal);
+    await expect(site.start({ goal: `${goal}z` })).rejects.toThrow(/goal.*256/);
+  });
+
+  it("kills what the maker left running before the gates run", () => {
+    expect(read("states")).toMatch(/^(Z.*\n)*$/);
+    expect(isRunning(read("pid"))).toBe(false);
+  });
+
+  it("lets an optional gate fail", () => {
+    expect([record.stopReason, record.iterations[0].gates[1].passed]).toEqual(["verified", false]);
+  });
+
+  it("shows the verifier the commit and the gates' results, and nothing that the maker said or left", () => {
+    expect(read("prompt")).toContain("12 tests passed");
+    expect(read("prompt")).not.toContain("trust me");
+    expect(read("files")).toContain("done.txt");
+    expect(read("files")).not.toMatch(/^(ignored|note)/m);
+  });
+
+  it("gives the verifier one corrective retry, in the same conversation", () => {
+    expect(record).toMatchObject({ costUsd: 0.2, iterations: [{ verdict: { overall: "pass" } }] });
+  });
+
+  it("pushes to a clone's origin, and leaves the clone alone", () => {
+    expect([record.repo, git(origin, "rev-parse", record.branch)]).toEqual([origin, record.sha]);
     expect(git(clone, "for-each-ref")).not.toContain("pawl");
   });
 });
