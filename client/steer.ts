@@ -24,6 +24,7 @@ const ENDED: SteerReply = { problem: "The loop has ended.", ending: true };
 export async function steerLoop(context: Context, id: string, input: EditInput): Promise<void> {
   const { store } = context;
   const { kind } = await readSummary(store, id);
+  if (kind === "standing") throw new RefusedError(`${id} is a standing loop. Edit its file, and add that again.`);
   const edit = { sender: `${userInfo().username}@${hostname()}`, ...resolvePaths(checked(input), process.cwd()) };
   if (kind === "plan") return void (await send(context, id, { name: "steer", payload: edit }, edit.gates));
   refuseSecrets(context, edit, (await store.loops.terms(id)).devbox);
