@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openStore } from "../../infra/store/store.ts";
 import { hasBrowser } from "../support/browser.ts";
 import { eventually, installation } from "../support/pawl.ts";
-import { dashboard, follow, press, sees, startUi, storeLoop } from "./support.ts";
+import { dashboard, follow, hasFocus, press, sees, startUi, storeLoop } from "./support.ts";
 
 const lines = (from, count) => Array.from({ length: count }, (_, at) => ({ kind: "text", text: `line ${from + at}.` }));
 
@@ -69,6 +69,24 @@ describe.skipIf(!hasBrowser)("the dashboard, on a record with no stack", () => {
       await press(page, /more characters/);
       await sees(page, "middle");
       expect(await page.getByRole("link", { name: "Pull request" }).count()).toBe(0);
+    });
+  });
+
+  it("shows the revised approach, and leads from a repeat to the iteration that it repeats", async () => {
+    const fingerprint = { diff: "same", step: "same", gates: "same" };
+    const replan = { approach: "Start from the caller.", hypotheses: ["The wrapper is never called."] };
+    for (const n of [1, 2, 3]) {
+      await store.iterations.open("stuck", n, { fingerprint, replan: n === 2 ? replan : null });
+      await store.iterations.close("stuck", n, "red", { reason: "Red.", repeat: n > 1 });
+    }
+    await store.loops.setIteration("stuck", 3);
+    await board.visit("/loops/stuck", async (page) => {
+      await page.getByRole("link", { name: "Repeat of 1" }).press("Enter");
+      await sees(page, replan.hypotheses[0]);
+      await page.keyboard.press("Tab");
+      await hasFocus(page.getByRole("link", { name: "Checks" }));
+      await follow(page, /^iteration 1$/);
+      await page.getByRole("region", { name: "Iteration 1" }).waitFor();
     });
   });
 

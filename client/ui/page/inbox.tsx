@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { formatUsd } from "../../../domain/money.ts";
 import { oneLine } from "../../../domain/text.ts";
 import { type Live, useLive } from "./core/live.ts";
@@ -20,7 +20,7 @@ export function InboxPage({ query, home }: { query: Route["query"]; home: Live<H
   const items = home.data?.inbox ?? [];
   const chosen = items.find(({ id, request }) => id === (query.id ?? id) && request === (query.request ?? request));
   // The choice is pinned, so that another question never slides in under a hand that is about to approve.
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (chosen && !query.request) location.replace(linkTo(chosen));
   }, [linkTo(chosen), query.request]);
 

@@ -11,7 +11,8 @@ export function focusOn(element: HTMLElement): void {
 export function keepFocus(): void {
   let around: HTMLElement[] = [];
   addEventListener("focusin", (event) => {
-    around = event.composedPath().filter((each) => each instanceof HTMLElement);
+    const path = event.composedPath() as HTMLElement[];
+    around = path.slice(0, path.indexOf(document.body));
   });
   addEventListener("pointerdown", () => {
     around = [];

@@ -1,4 +1,4 @@
-export interface PatchLine {
+interface PatchLine {
   kind: "added" | "removed" | "context" | "note";
   text: string;
   /** Line numbers before and after the change. */

@@ -84,12 +84,7 @@ function Steer({ loop, onClose }: { loop: Loop; onClose(): void }) {
   return (
     <Dialog title="Steer" submit="Send the edit" send={send} onClose={onClose}>
       <Fields>
-        <Field
-          name="note"
-          label="Note for the next brief"
-          rows={2}
-          hint="An edit applies when the running iteration has ended."
-        />
+        <Field name="note" label="Note for the next brief" rows={2} hint="An edit applies before the next iteration." />
         <Field name="goal" label="Goal" rows={4} initial={were.goal} required />
       </Fields>
       <GateEditor rows={rows} onChange={setRows} />
@@ -103,7 +98,7 @@ export function PendingEdits({ edits }: { edits: Edit[] }) {
     <div role="status" class="inline">
       {edits.map(({ note, goal, gates, budget = {} }, at) => (
         <Note key={at} tone="warn">
-          <strong>Pending edit.</strong> <span class="muted">It applies when this iteration has ended.</span>
+          <strong>Pending edit.</strong> <span class="muted">It applies before the next iteration.</span>
           <Facts
             of={{
               Note: note && <Prose text={note} />,
