@@ -2,7 +2,7 @@ import { allPages, Refusal, restClient } from "./http.ts";
 import { withRetries } from "./retry.ts";
 import type { Site } from "./sites.ts";
 
-export interface OpenPull {
+interface OpenPull {
   number: number;
   title: string;
   url: string;

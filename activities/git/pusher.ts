@@ -9,7 +9,7 @@ const PUSH_AFTER_MS = 200;
 const REFUSED = /remote rejected|denied|Authentication|\b40[13]\b|has been deleted/i;
 
 /** `held`: the commit lacks the verdict or the approval that it needs. */
-export type PushResult = { push: "pushed" | "moved" | "held" } | { push: "failed"; reason: string };
+type PushResult = { push: "pushed" | "moved" | "held" } | { push: "failed"; reason: string };
 
 /** Pushes one branch in the background, so that a slow remote never holds up grading or the next turn. */
 export class Pusher {

@@ -35,7 +35,7 @@ const fetches = new Map<string, Promise<unknown>>();
 export class Remote {
   constructor(
     private readonly mirror: Mirror,
-    private readonly terms: Pick<Terms, "repo" | "credentialsFrom" | "foundBranch">,
+    private readonly terms: Pick<Terms, "repo" | "credentialsFrom" | "foundBranch" | "startSha">,
     private readonly env: Env,
   ) {}
 
@@ -73,13 +73,13 @@ export class Remote {
     return unlessAborted(fetched, signal);
   }
 
-  /** Never overwrites. `moved` means that the branch holds commits that `sha` lacks. */
+  /** Never overwrites. `moved` means that the branch holds commits that `sha` lacks, or was rewritten. */
   async push(sha: string, branch: string, signal?: AbortSignal): Promise<"pushed" | "moved"> {
     const options = ["--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--no-signed"];
     if (branch === this.terms.foundBranch) {
       const { sha: theirs } = await this.lookUp(branch, signal);
       if (!theirs) throw new GitError(`${branch} has been deleted, and Pawl does not create it again.`);
-      if (!(await this.mirror.commitOf(theirs)) || !(await this.mirror.isAncestor(theirs, sha))) return "moved";
+      if (!(await this.holds(sha, theirs)) || (await this.wouldRestore(branch, sha, theirs))) return "moved";
       // A fast-forward all the same. A lease is git's only way to refuse a branch that was deleted a moment ago.
       options.push(`--force-with-lease=refs/heads/${branch}:${theirs}`);
     }
@@ -92,9 +92,21 @@ export class Remote {
     }
   }
 
+  /** Whether `ours` would bring back commits that someone has since dropped from their branch, as a rebase does. */
+  async wouldRestore(branch: string, ours: string, theirs: string): Promise<boolean> {
+    const { foundBranch, startSha } = this.terms;
+    if (branch !== foundBranch || !startSha) return false;
+    return (await this.holds(ours, startSha)) && !(await this.holds(theirs, startSha));
+  }
+
   /** Throws unless the remote would take a push. It sends nothing, so rules that judge a push's content are not tried. */
   async tryPush(sha: string, branch: string): Promise<void> {
     await this.run(["push", "--dry-run", "--no-verify", "--no-signed"], [`${sha}:refs/heads/${branch}`]);
+  }
+
+  /** False too for a commit that the mirror has never seen. */
+  private async holds(tip: string, sha: string): Promise<boolean> {
+    return (await this.mirror.commitOf(sha)) !== null && this.mirror.isAncestor(sha, tip);
   }
 
   private async run(command: string[], refs: string[], abort?: AbortSignal): Promise<string> {

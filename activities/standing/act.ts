@@ -40,9 +40,9 @@ export async function startLoops(
 ): Promise<string[]> {
   const { store } = host;
   const { id, rules, terms } = standing;
-  const queue = queueOf(await store.standing.items(id)).filter(({ origin }) => !broughtOnly || origin === "event");
   // The file may have been replaced since the tick began.
-  if (rules.autonomy === "report" || queue.length === 0) return [];
+  if (rules.autonomy === "report") return [];
+  const queue = queueOf(await store.standing.items(id)).filter(({ origin }) => !broughtOnly || origin === "event");
   const keys: string[] = [];
   const keep = (item: StandingItem) => store.standing.changeItems(id, [item]);
   const { level, lapse } = await levelNow(host, standing);

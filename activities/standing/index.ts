@@ -38,8 +38,8 @@ export function standingActivities(host: Host, searchable: boolean) {
     });
 
   return {
-    /** Null when there is to be no tick. A person's own tick runs even during a pause. */
-    async openTick({ id, cause }: TickRequest): Promise<{ n: number; acts: boolean } | null> {
+    /** The tick's number, or null when there is to be none. A person's own tick runs even during a pause. */
+    async openTick({ id, cause }: TickRequest): Promise<number | null> {
       const standing = await findStanding(store, id);
       const status = standing?.row.status;
       if (!standing || status === "stopped" || (status === "paused" && cause !== "manual")) return null;
@@ -48,7 +48,7 @@ export function standingActivities(host: Host, searchable: boolean) {
       if (last?.kind === null) await store.standing.closeTick(id, last.n, "failed", "The tick was cut off.");
       const n = (last?.n ?? 0) + 1;
       await store.standing.openTick(id, n, cause);
-      return { n, acts: standing.rules.autonomy !== "report" };
+      return n;
     },
 
     /** Resolves when the tick that is running has ended, however it ends. */

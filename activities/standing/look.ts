@@ -56,5 +56,6 @@ export async function look(host: Host, standing: StoredStanding, cause: TickCaus
     /** Items whose state is news to the owner. */
     moved: changed.filter(({ key, state }) => state !== before.get(key)?.state).map(({ key }) => key),
     worthRanking: rules.rank && queue.length > 1 && queue.some(({ key }) => fresh.includes(key)),
+    worthStarting: rules.autonomy !== "report" && queue.length > 0,
   };
 }

@@ -22,24 +22,27 @@ export async function holdsGradedCommit({ store, loopId, n, repository }: Step):
   return (await store.iterations.sha(loopId, n)) === repository.tips.head;
 }
 
-/** Someone else has pushed to the loop's branch. Joins their commits to ours, or asks the owner if they conflict. */
+/** Someone else has pushed to the loop's branch. Joins their commits to ours, or asks the owner if that cannot be done. */
 export async function takeInOthersCommits(step: Step): Promise<Question | null> {
   const { repository, terms } = step;
   const { mirror, remote } = repository;
   const ours = repository.tips.head;
   const theirs = await remote.fetch(terms.branch, step.signal);
-  if (await mirror.isAncestor(theirs, ours)) {
+  const rewritten = await remote.wouldRestore(terms.branch, ours, theirs);
+  if (!rewritten && (await mirror.isAncestor(theirs, ours))) {
     await unlessAborted(repository.pusher.push(ours), step.signal);
     return null;
   }
 
   const giveWay = (await answers(step, "branch-moved", "approve")).some(({ request }) => request.sha === theirs);
-  const joined = giveWay || (await mirror.isAncestor(ours, theirs)) ? theirs : await merge(step, ours, theirs);
+  const joined =
+    giveWay || (await mirror.isAncestor(ours, theirs)) ? theirs : !rewritten && (await merge(step, ours, theirs));
   if (!joined) {
+    const clash = rewritten ? "drops commits that the loop's work builds on" : "conflicts with the loop's work";
     return ask(step, {
       kind: "branch-moved",
       sha: theirs,
-      summary: `Someone else pushed ${theirs.slice(0, 12)} to ${terms.branch}, and it conflicts with the loop's work.`,
+      summary: `Someone else pushed ${theirs.slice(0, 12)} to ${terms.branch}, and it ${clash}.`,
       diff: await diffText(mirror, ours, theirs, MAX_REQUEST_DIFF_BYTES),
       choices: {
         approve: "Carry on from their commit. The loop's unpushed commits are set aside in the mirror.",

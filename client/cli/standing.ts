@@ -70,9 +70,8 @@ async function named(pawl: Pawl, target: string): Promise<StandingRecord | null>
 export async function readiness(given: string | undefined, { json }: Common): Promise<void> {
   const pawl = await openPawl();
   const target = given ?? [STANDING_FILE, DEFAULT_FILE].find(existsSync);
-  const bare = { name: "-", schedule: "1d", triage: "true" };
   const added = target === undefined ? null : await named(pawl, target);
-  answer(json, added?.readiness ?? (await pawl.standing.readiness(target ?? bare)), describe.readiness);
+  answer(json, added?.readiness ?? (await pawl.standing.readiness(target ?? {})), describe.readiness);
 }
 
 export async function estimate(given: string | undefined, options: Common & { schedule?: string }): Promise<void> {

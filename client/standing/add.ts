@@ -19,8 +19,11 @@ import { preflight } from "../preflight.ts";
 import { putSchedules } from "./schedules.ts";
 
 /** A standing file's path, or its content. Throws InputError. */
-export function readStandingSpec(source: string | StandingInput, amend?: (written: unknown) => unknown): StandingSpec {
-  if (typeof source !== "string") return withPaths(parseOrThrow(standingSchema, source), process.cwd());
+export function readStandingSpec(
+  source: string | Partial<StandingInput>,
+  amend = (written: unknown) => written,
+): StandingSpec {
+  if (typeof source !== "string") return withPaths(parseOrThrow(standingSchema, amend(source)), process.cwd());
   if (!existsSync(source)) throw new InputError(`${source}: no such file. \`pawl init --pattern NAME\` writes one.`);
   const reading = { asTyped: true, prose: ["goal", "assertion"], amend };
   return withPaths(readYamlFile(source, standingSchema, reading), dirname(source));

@@ -122,7 +122,7 @@ export class StandingLoops {
   }
 
   /** Of a standing file, or a plain loop file, that need not have been added. `show` has it for one that has. */
-  async readiness(source: string | StandingInput): Promise<Readiness> {
+  async readiness(source: string | Partial<StandingInput>): Promise<Readiness> {
     const [{ draftStanding, readStandingSpec }, { readReadiness }] = await Promise.all([adding(), stored()]);
     const asStanding = (written: unknown) => ({ name: "-", schedule: "1d", triage: "true", ...(written as object) });
     const { loop, rules } = readStandingSpec(source, asStanding);

@@ -6,7 +6,7 @@ import { ticksPerDay } from "./schedule.ts";
 const ASSUMED = { mix: { empty: 0.85, report: 0.1, action: 0.05 }, usdPerRun: 2, usdPerRanking: 0.05 };
 
 /** What the record holds of a standing loop. */
-export interface TickHistory {
+interface TickHistory {
   ticks: Estimate["mix"];
   /** Its loops, and what those of them that have stopped cost. */
   runs: number;

@@ -101,7 +101,8 @@ triage: { source: events }
 schedule: 15m
 
 # The maker can read CHECK_DATABASE_URL too. Give it a role that can only read, on a copy of the database,
-# and put that Postgres on an internal Docker network: docker network create --internal pawl-sql
+# and put that Postgres on a Docker network with no route to the host:
+#   docker network create --internal -o com.docker.network.bridge.inhibit_ipv4=true pawl-sql
 devbox:
   install: apt-get update && apt-get install -y postgresql-client
   network: pawl-sql

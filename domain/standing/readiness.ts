@@ -5,7 +5,7 @@ import { AUTONOMY_LEVELS, type Autonomy, type Readiness, type ReadinessSignal } 
 export const NEEDED_SCORE: Record<Autonomy, number> = { report: 38, assisted: 58, unattended: 78 };
 const BUDGETS = ["maxCostUsdDaily", "maxCostUsdTotal"];
 
-export interface ReadinessFacts extends Traits, Pick<LoopSpec, "gates" | "policy"> {
+interface ReadinessFacts extends Traits, Pick<LoopSpec, "gates" | "policy"> {
   budgeted: string[];
   channels: number;
   /** Loops on this repository that stopped verified. */

@@ -72,7 +72,7 @@ export interface Quiet {
 
 export type Sighting = Finding | Quiet;
 
-export interface ItemAttempt {
+interface ItemAttempt {
   loopId: string;
   /** Null while the loop lives. */
   stopReason: StopReason | null;
@@ -80,7 +80,7 @@ export interface ItemAttempt {
 }
 
 /** `reported` waits for autonomy or its turn; `escalated` waits for a person; `dismissed` was stopped by one. */
-export type ItemState = "reported" | "working" | "verified" | "escalated" | "dismissed";
+type ItemState = "reported" | "working" | "verified" | "escalated" | "dismissed";
 
 export interface StandingItem extends Finding {
   /** Triage prunes only what triage found. */

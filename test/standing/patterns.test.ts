@@ -131,13 +131,17 @@ describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, (
     const local = site.repo(PROJECT);
     commitOn(local, "green", { "feature.txt": "New.\n" });
     const repo = await onGitea("idle", local);
-    await repo.open("green");
+    const { number } = await repo.open("green");
     await repo.mark("green", "success");
     const calls = join(site.folder({ calls: "" }), "calls");
     const devbox = { kind: "local", setup: `echo box >> ${calls}` };
     const verifier = agent(`echo model >> ${calls}`);
     const sitter = await adopt("pr-babysitter", local, () => ({ repo: repo.cloneUrl, rank: true, devbox, verifier }));
-    for (let n = 1; n <= 100; n++) expect(await sitter.tick()).toMatchObject({ n, items: [], costUsd: 0, error: null });
+    for (let n = 1; n <= 100; n++) {
+      expect(await sitter.tick()).toMatchObject({ n, items: [], costUsd: 0, error: null });
+      // Gitea runs git for each pull request that it lists.
+      if (n === 3) await repo.api("PATCH", `/pulls/${number}`, { state: "closed" });
+    }
     expect([(await sitter.show()).costUsd, readFileSync(calls, "utf8")]).toEqual([0, ""]);
   });
 

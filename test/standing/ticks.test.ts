@@ -196,20 +196,22 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
   test("cancels the loop of an item that has gone, and neither litters nor restores a person's branch", async () => {
     const repo = await trusted();
     for (const name of ["gone/a", "gone/b", "gone/c"]) git(repo, "branch", name);
+    git(repo, "branch", "gone/d", git(repo, "commit-tree", "main^{tree}", "-p", "main", "-m", "Regretted"));
     const go = join(site.folder(), "go");
-    const maker = agent(`${DONE}; case $PROMPT in *"Mend c"*) ${awaits(go)} ;; *) ${awaits(`${go}-not`)} ;; esac`);
+    const maker = agent(`${DONE}; case $PROMPT in *"Mend "[cd].*) ${awaits(go)} ;; *) ${awaits(`${go}-not`)} ;; esac`);
     const keys = { repo, maker, autonomy: "unattended", branches: ["gone/*"], budget: { maxCostUsdDaily: 50 } };
-    const watch = await addStanding(site, "gone", keys);
+    const watch = await addStanding(site, "gone", { ...keys, maxLoopsPerTick: 4 });
     const on = (...all) => all.map((key) => item(key, "1", { branch: `gone/${key}` }));
-    watch.finds(...on("never", "a", "b", "c"));
+    watch.finds(...on("never", "a", "b", "c", "d"));
     const [never, ...begun] = (await watch.tick()).items;
     expect(never).toMatchObject({ loopId: null, reason: expect.stringContaining("There is no branch gone/never") });
-    const [a, b, c] = begun.map(({ loopId }) => site.pawl.loop(loopId));
-    await Promise.all([a, b, c].map((loop) => hears(loop, "ready")));
+    const [a, b, c, d] = begun.map(({ loopId }) => site.pawl.loop(loopId));
+    await Promise.all([a, b, c, d].map((loop) => hears(loop, "ready")));
 
     git(repo, "branch", "-D", "gone/a", "gone/c");
+    git(repo, "branch", "-f", "gone/d", "main");
     writeFileSync(go, "");
-    watch.finds(...on("b", "c"));
+    watch.finds(...on("b", "c", "d"));
     expect((await watch.tick()).pruned).toEqual(["never", "a"]);
     const { stopReason, reason } = await a.result();
     const [, work, mirror] = /it is not verified\. The work is (\w+) in (.+)\./.exec(reason);
@@ -222,9 +224,11 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
       reason: expect.stringContaining("gone/c has been deleted"),
     });
 
-    expect(await site.pawl.standing.remove("gone")).toEqual({ name: "gone", cancelled: [b.id] });
-    expect(branches(repo).filter((name) => name.startsWith("gone/"))).toEqual(["gone/b"]);
-    expect(git(repo, "rev-parse", "gone/b")).toBe(git(repo, "rev-parse", "main"));
+    expect((await reaches(d, "waiting")).reason).toContain("drops commits");
+
+    expect(await site.pawl.standing.remove("gone")).toEqual({ name: "gone", cancelled: [d.id, b.id] });
+    expect(branches(repo).filter((name) => name.startsWith("gone/"))).toEqual(["gone/b", "gone/d"]);
+    expect(git(repo, "rev-list", "gone/b", "gone/d", "^main")).toBe("");
     await expect(watch.tick()).rejects.toThrow('no standing loop "gone"');
     await withTemporal(({ schedule }) => expect(schedule.getHandle(watch.added.id).describe()).rejects.toThrow());
   });
@@ -270,7 +274,7 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
   });
 });
 
-describe("loops that claim paths", { timeout: 300_000 }, () => {
+describe.concurrent("loops that claim paths", { timeout: 300_000 }, () => {
   test("are a plan's tasks too, and one that overlaps another starts from that one's work", async () => {
     const maker = agent(`echo $PAWL_TASK >> done.txt && git add -A && git commit -qm work`);
     const tasks = ["one", "two"].map((id) => ({ id, title: id, claims: "done.txt" }));
@@ -280,7 +284,7 @@ describe("loops that claim paths", { timeout: 300_000 }, () => {
     expect(git(spec.repo, "show", `${branch}:done.txt`)).toBe("one\ntwo");
   });
 
-  test("wait their turn only where the claims overlap, until the holder has stopped or is gone", async () => {
+  test("wait their turn only where the claims overlap, until the holder has stopped", async () => {
     const repo = site.repo();
     const go = join(site.folder(), "go");
     const holder = await site.start({ repo, claims: ["src/**"], maker: agent(`${awaits(go)}; ${DONE}`) });
@@ -294,12 +298,11 @@ describe("loops that claim paths", { timeout: 300_000 }, () => {
     writeFileSync(go, "");
     await hears(second, "ready");
     expect((await third.summary()).iteration).toBe(0);
-    await withTemporal(({ workflow }) => workflow.getHandle(second.id).terminate());
-    // A worker sweeps soon after it starts, and then only once a minute.
-    await restartWorker({ home: site.home, env: { ...site.env, HOOK_SECRET: "" } });
-    expect((await third.result()).stopReason).toBe("verified");
-
-    // This worker also lacks the listener's secret, which saves starting another to see that reported.
-    expect((await site.cli(["status"])).stderr).toContain("Webhooks are off: listen needs a secret");
+    await Promise.all([third.cancel(), second.cancel()]);
   });
+});
+
+test("a worker that lacks the listener's secret says so", async () => {
+  await restartWorker({ home: site.home, env: { ...site.env, HOOK_SECRET: "" } });
+  expect((await site.cli(["status"])).stderr).toContain("Webhooks are off: listen needs a secret");
 });

@@ -51,15 +51,15 @@ export async function askForTick(request: TickRequest): Promise<TickResult | nul
 
 /** Looks, and starts loops for what needs one. The items themselves stay in the store. */
 export async function tick(request: TickRequest): Promise<TickResult | null> {
-  const opened = await openTick(request);
-  if (!opened) return null;
-  const at = { ...request, n: opened.n };
+  const n = await openTick(request);
+  if (n === null) return null;
+  const at = { ...request, n };
   const work: TickWork = { fresh: [], moved: [], pruned: [], started: [], error: null };
   try {
-    const { worthRanking, ...seen } = await triage(at);
+    const { worthRanking, worthStarting, ...seen } = await triage(at);
     Object.assign(work, seen);
     if (worthRanking) await rankItems(at);
-    if (opened.acts) work.started = await startLoops(at, work.error !== null || request.cause === "event");
+    if (worthStarting) work.started = await startLoops(at, work.error !== null || request.cause === "event");
   } catch (error) {
     work.error = messageOf(error);
   }
