@@ -64,6 +64,8 @@ function bundle(entryPoints, inline) {
     format: "esm",
     splitting: true,
     banner: { js: REQUIRE },
+    // Libraries tell their errors apart by class name, as proxy-chain does.
+    keepNames: true,
     plugins: [englishOnly, clientMessagesOnly],
     outdir: "dist",
   });

@@ -106,11 +106,11 @@ command("pause <id>", "start nothing new", loopOrPlan, "pause").option(
 command("resume <id>", "carry on after a pause", loopOrPlan, "resume");
 command("cancel <id>", "stop a loop for good, keeping its branch", loopOrPlan, "cancel");
 command("publish <id>", "try a verified loop's push and pull request again", loopOrPlan, "publish");
-command("inbox [id]", "list the loops that wait for a person", loops, "inbox");
-command("decide <id>", "answer a loop that waits", loopOrPlan, "decide")
+command("inbox [id]", "list what waits for a person: questions, and escalated items", loops, "inbox");
+command("decide <id>", "answer something in the inbox", loopOrPlan, "decide")
   .addArgument(new Argument("<decision>").choices(["approve", "reject"]))
   .option("--note <text>", "goes into the next brief")
-  .option("--request <id>", "answer only this question, as the inbox names it");
+  .option("--request <id>", "answer only this question, or this item's key, as the inbox names it");
 
 program.commandsGroup("Standing loops:");
 const standing = () => import("./standing.ts");
