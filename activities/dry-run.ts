@@ -42,13 +42,13 @@ export async function dryRun(
     notes: [],
   });
   const result: DryRun = { brief, failure: null, gates: [] };
+  const gates = terms.gates.filter(isCommandGate);
   try {
     await store.loops.create(loopId, terms, holdouts);
     const { graders, maker, repository } = await workspaces.get(loopId, terms);
     await repository.mirror.setRefs(loopId, { head: null, work: null });
     const grading = { loopId, terms, store, graders, repository, signal, redactor, onProgress };
     await maker.open(grading);
-    const gates = terms.gates.filter(isCommandGate);
     if (gates.length > 0) onProgress(`running the gates on ${repository.tips.head.slice(0, 7)}`);
     await runGates(grading, repository.tips.head, gates, {
       async onRun(gate, run) {
@@ -60,8 +60,18 @@ export async function dryRun(
       },
     });
   } catch (error) {
-    if (!(error instanceof StageError || error instanceof UnapprovedInstall)) throw error;
-    result.failure = { reason: error.message, output: error instanceof StageError ? error.result.output : "" };
+    if (error instanceof StageError) result.failure = { reason: error.message, output: error.result.output };
+    else if (error instanceof UnapprovedInstall) {
+      // The loop itself would ask, and carry on.
+      const unrun = {
+        passed: false,
+        reason: `did not run: ${error.message}`,
+        exitCode: null,
+        output: "",
+        durationMs: 0,
+      };
+      result.gates = gates.map(({ kind, label, required }) => ({ kind, label, required, ...unrun }));
+    } else throw error;
   } finally {
     await workspaces.closeAll();
     await machine.kinds[terms.devbox.kind].destroyAll((id) => id === loopId);
