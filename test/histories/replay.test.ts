@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { Worker } from "@temporalio/worker";
 import { expect, it } from "vitest";
 import { builtFile } from "../../infra/paths.ts";
+import * as workflows from "../../workflows/index.ts";
 
 const FOLDER = new URL("recorded/", import.meta.url);
 
@@ -16,7 +17,11 @@ it("replays every recorded history on today's workflows", async () => {
   for await (const { workflowId, error } of Worker.runReplayHistories({ workflowBundle }, histories)) {
     results.push([workflowId, error?.message]);
   }
-  expect(results.map(([id]) => id)).toContain("continue-as-new");
+  const types = histories.map(
+    ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name,
+  );
+  expect([...new Set(types)].sort(), "Add the missing one to record.ts").toEqual(Object.keys(workflows).sort());
+  expect(results).toHaveLength(histories.length);
   expect(results.filter(([, error]) => error)).toEqual([]);
 });
 
