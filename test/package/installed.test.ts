@@ -49,7 +49,8 @@ describe.for(Object.keys(SOURCES))("the package, installed from %s", { timeout: 
   beforeAll(async () => {
     mkdirSync(app);
     writeFiles(app, { "package.json": '{ "type": "module" }', "guard.js": LOAD_GUARD });
-    await npm(app, "install", await SOURCES[from](), "@types/node@20");
+    // Newer versions of three Octokit packages need Node 22, which is why package.json pins them.
+    await npm(app, "install", "--engine-strict", await SOURCES[from](), "@types/node@20");
   }, 900_000);
   afterAll(() => pawl("down"));
 
