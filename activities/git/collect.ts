@@ -1,6 +1,6 @@
 import type { Box } from "../devbox/box.ts";
 import { CheckoutError, inBox, objectId, receivePack } from "./checkout.ts";
-import { isRefusedPack, type Mirror } from "./mirror.ts";
+import { isRefusedPack, type Mirror, PACK_OBJECTS } from "./mirror.ts";
 
 /** The state in which a maker left its checkout. Both commits are in the mirror. */
 export interface Collected {
@@ -70,13 +70,13 @@ async function receiveTheRest(mirror: Mirror, box: Box, work: string): Promise<s
 
 function receiveCommit(mirror: Mirror, box: Box, sha: string, has: string[]): Promise<void> {
   // Unlike `pack-objects`, this copes with a checkout that has lost one of `has`.
-  const script = 'git rev-list --objects --ignore-missing "$@" -- | git pack-objects --stdout --quiet';
+  const script = `git rev-list --objects --ignore-missing "$@" -- | git ${PACK_OBJECTS.join(" ")}`;
   return receivePack(mirror, box, script, { args: [sha, ...has.map((had) => `^${had}`)] });
 }
 
 function receiveHead(mirror: Mirror, box: Box, has: string[]): Promise<boolean> {
   const stdin = ["HEAD", ...has.map((sha) => `^${sha}`), ""].join("\n");
-  return receivePack(mirror, box, ["git", "pack-objects", "--revs", "--stdout", "--quiet"], { stdin }).then(
+  return receivePack(mirror, box, ["git", ...PACK_OBJECTS, "--revs"], { stdin }).then(
     () => true,
     () => false,
   );

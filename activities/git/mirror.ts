@@ -18,6 +18,9 @@ const CONFIG = {
   "core.fsyncMethod": "batch",
 };
 
+/** For a pack into or out of a box. Compressing new objects would take far longer than sending them. */
+export const PACK_OBJECTS = ["pack-objects", "--stdout", "--quiet", "--compression=0"];
+
 const opened = new Map<string, Mirror>();
 
 /** What Pawl keeps for each loop, under `refs/pawl/<loop>/`. */
@@ -167,7 +170,7 @@ export class Mirror {
 
   /** Streams a pack of `wanted` for a reader that has `has`. */
   pack(wanted: string[], has: string[]): GitProcess {
-    const git = this.start(["pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset"]);
+    const git = this.start([...PACK_OBJECTS, "--revs", "--delta-base-offset"]);
     git.child.stdin.end([...wanted, ...has.map((sha) => `^${sha}`), ""].join("\n"));
     return git;
   }
