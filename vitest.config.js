@@ -7,8 +7,8 @@ export default defineConfig({
     // Tests wait on real servers and containers. These limits catch a hang; they measure nothing.
     testTimeout: 120_000,
     hookTimeout: 300_000,
-    // One more than CI has cores, since the fault tests mostly wait for timeouts.
-    maxWorkers: 3,
+    // Twice the cores of CI, since the fault tests mostly wait for timeouts.
+    maxWorkers: 4,
     maxConcurrency: 4,
   },
 });
