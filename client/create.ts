@@ -7,7 +7,7 @@ import { shortHash } from "../domain/hash.ts";
 import { holdoutNames, type PreflightRequest, type PreflightResult } from "../domain/preflight.ts";
 import { goalWithIssue } from "../domain/prompts/issue.ts";
 import { createRedactor } from "../domain/redact.ts";
-import { type DevBoxSpec, isCommandGate, type LoopSpec, type Terms } from "../domain/spec.ts";
+import { type Agent, type DevBoxSpec, isCommandGate, type LoopSpec, type Terms } from "../domain/spec.ts";
 import { oneLine, slug } from "../domain/text.ts";
 import { unlessAborted } from "../domain/unless-aborted.ts";
 import { resolveRemote } from "../infra/origin.ts";
@@ -42,6 +42,9 @@ export async function createLoop(context: Context, spec: LoopSpec, options: Crea
   // Only a create that was cut off between the record and Temporal has anything left to do.
   const hasBegun = async (id: string) => {
     const existing = await store.loops.summary(id);
+    if (existing && existing.kind !== "loop") throw new InputError(`The id ${id} is taken. Choose another.`);
+    // Whoever asks again may be about to follow it, as a script does after a reboot.
+    if (existing && existing.status !== "stopped") await unlessAborted(context.temporal(), signal);
     return existing !== null && (existing.status !== "running" || existing.iteration > 0);
   };
   if (wantedId !== undefined && (await hasBegun(wantedId))) return wantedId;
@@ -71,7 +74,7 @@ export async function draftLoop<Checked extends PreflightResult & { ok: true }>(
   check: (request: PreflightRequest) => Promise<Checked>,
 ) {
   readSettings(home);
-  refuseSecrets({ env }, spec, spec.devbox);
+  refuseSecrets({ env }, spec, spec.devbox, spec.maker);
   const [remote, holdouts] = await Promise.all([resolveRemote(spec.repo, env), readHoldouts(spec.gates)]);
   const checked = await check({ ...preflightRequest(spec), ...remote });
   const goal = spec.issue && checked.issue ? goalWithIssue(spec.goal, spec.issue, checked.issue) : spec.goal;
@@ -101,8 +104,8 @@ export function preflightRequest({
 }
 
 /** What the owner writes reaches agents, Temporal's history and the pull request word for word. */
-export function refuseSecrets({ env }: Pick<Context, "env">, written: object, devbox: DevBoxSpec): void {
-  if (!createRedactor(secretValues(env, devbox)).finds(JSON.stringify(written))) return;
+export function refuseSecrets({ env }: Pick<Context, "env">, written: object, devbox: DevBoxSpec, maker?: Agent): void {
+  if (!createRedactor(secretValues(env, devbox, maker)).finds(JSON.stringify(written))) return;
   throw new InputError(
     "That holds the value of one of your keys, which agents and the pull request would see. Take it out.",
   );

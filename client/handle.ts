@@ -154,7 +154,8 @@ export class LoopHandle {
   async decide({ decision, note, requestId }: Decision): Promise<LoopSummary> {
     const problem = decisionProblem({ decision, note });
     if (problem) throw new RefusedError(`That is no decision: ${problem}.`);
-    if (note) (await import("./create.ts")).refuseSecrets(this.context, { note }, (await this.terms()).devbox);
+    const { devbox, maker } = await this.terms();
+    if (note) (await import("./create.ts")).refuseSecrets(this.context, { note }, devbox, maker);
     const open = await this.waitingFor();
     if (!open || (requestId ?? open.id) !== open.id)
       throw new RefusedError(`Loop ${this.id} is not waiting for that decision.`);

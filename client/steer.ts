@@ -27,7 +27,8 @@ export async function steerLoop(context: Context, id: string, input: EditInput):
   if (kind === "standing") throw new RefusedError(`${id} is a standing loop. Edit its file, and add that again.`);
   const edit = { sender: `${userInfo().username}@${hostname()}`, ...resolvePaths(checked(input), process.cwd()) };
   if (kind === "plan") return void (await send(context, id, { name: "steer", payload: edit }, edit.gates));
-  refuseSecrets(context, edit, (await store.loops.terms(id)).devbox);
+  const { devbox, maker } = await store.loops.terms(id);
+  refuseSecrets(context, edit, devbox, maker);
   const holdouts = await readHoldouts(edit.gates ?? []);
   await store.grading.addHoldouts(id, holdouts.files);
   const args: [Edit, typeof holdouts.ids] = [edit, holdouts.ids];

@@ -46,18 +46,18 @@ export async function up({ json }: Common): Promise<void> {
   if (!isEmbedded(env))
     throw new InputError("TEMPORAL_* names a cluster, so there is no stack to start. Run `pawl worker`.");
   const home = homeDir(env);
-  readSettings(home);
+  const { notify, listen } = readSettings(home);
   await ensureStack({ home, env, onProgress });
 
   const pawl = await openPawl();
   const names = new Set(workerVariables());
-  for (const { id } of await pawl.list({ status: LIVE_STATUSES })) {
-    const { devbox, maker } = await pawl.loop(id).terms();
-    for (const name of workerVariables(devbox, maker)) names.add(name);
+  for (const kind of ["loop", "plan", "standing"] as const) {
+    for (const { id } of await pawl.list({ kind, status: LIVE_STATUSES })) {
+      const { devbox, maker } = await pawl.loop(id).terms();
+      for (const name of workerVariables(devbox, maker)) names.add(name);
+    }
   }
-  for (const channel of readSettings(home).notify)
-    names.add(channel.kind === "webhook" ? channel.secretEnv : (channel.urlEnv ?? ""));
-  const { listen } = readSettings(home);
+  for (const channel of notify) names.add(channel.kind === "webhook" ? channel.secretEnv : (channel.urlEnv ?? ""));
   if (listen) names.add(listen.secretEnv);
   const stale = await staleVariables(home, env, [...names]);
   if (stale.length > 0) {

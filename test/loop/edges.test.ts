@@ -158,6 +158,13 @@ it("has edits, decisions and the stop on disk before Temporal hears of them", as
   expect(onDisk).toEqual(["pending", "applied", "decision", "status"]);
 });
 
+it("refuses the id of a standing loop", async () => {
+  const store = await openStore(site.home, site.env);
+  onTestFinished(() => store.close());
+  await store.loops.create("taken", { ...site.spec(), name: "taken", branch: "main" }, [], "standing");
+  await expect(site.pawl.create(site.spec(), { id: "taken" })).rejects.toThrow("is taken");
+});
+
 it("stops waiting for a spare grader that is still installing when it is interrupted", async () => {
   const stop = new AbortController();
   const snapshots = { for: (sha) => (sha === "earlier" ? new Promise(() => {}) : Promise.resolve("snapshot")) };

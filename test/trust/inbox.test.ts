@@ -180,7 +180,9 @@ describe("across a restart", () => {
     const asked = await question(loop);
     await site.cli(["down"]);
     expect(await loop.waitingFor()).toEqual(asked);
-    await site.cli(["up"]);
+    // As a script that is run again would.
+    await site.pawl.create(site.spec(), { id: loop.id });
+    expect((await site.pawl.installation()).down).toBe(false);
 
     await Promise.all([1, 2].map(() => site.cli(["decide", loop.id, "approve"])));
     await reaches(loop, "stopped");

@@ -6,7 +6,18 @@ import { redactFailures } from "../../activities/redaction.ts";
 import { createRedactor } from "../../domain/redact.ts";
 import { isRunning } from "../support/agents.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import { agent, byIteration, COMMIT, DONE, eventually, git, outcomes, says, verdict } from "../support/pawl.ts";
+import {
+  agent,
+  byIteration,
+  COMMIT,
+  DONE,
+  eventually,
+  git,
+  outcomes,
+  reaches,
+  says,
+  verdict,
+} from "../support/pawl.ts";
 import { installationWithGitHub } from "../support/with-github.ts";
 import { historyOf, promptsOf, pushedPaths, receiver, transcriptOf } from "./support.ts";
 
@@ -69,14 +80,26 @@ describe.concurrent("a known secret", () => {
     const url = `${server.url}/origin.git`;
     git(site.dir, "config", "--file", join(site.env.HOME, ".gitconfig"), `url.${origin}.insteadOf`, url);
     git(clone, "remote", "add", "origin", url.replace("//", `//owner:${password}@`));
-    const record = await site.run({
+    const loop = await site.start({
       repo: clone,
       devbox: LOCAL,
-      maker: agent(`cp ${clone}/.git/config found.txt; ${DONE}`),
-      budget: { maxIterations: 1 },
+      maker: byIteration(says("report_blocked", { reason: "No login." }), `cp ${clone}/.git/config found.txt; ${DONE}`),
+      budget: { maxIterations: 2 },
     });
-    expect(record.iterations[0].reason).toContain("held a secret, in found.txt");
+    await reaches(loop, "waiting");
+    // Only the worker knows this one.
+    await expect(loop.steer({ note: `Use ${password}.` })).rejects.toThrow("holds the value of a key");
+    await loop.decide({ decision: "approve", note: `Use ${password}.` });
+
+    const record = await loop.result();
+    expect(record.iterations[1].brief).toContain("Use [redacted].");
+    expect(record.iterations[1].reason).toContain("held a secret, in found.txt");
     expect(JSON.stringify(record)).not.toContain(password);
+  });
+
+  it("may be an MCP server's, and is then refused in a goal", async () => {
+    const maker = { engine: "claude", mcp: { db: { command: "true", env: ["SERVICE_TOKEN"] } } };
+    await expect(site.start({ goal: `Use ${SERVICE_TOKEN}.`, maker })).rejects.toThrow("one of your keys");
   });
 
   it("is taken out of what an activity throws, causes included", async () => {
@@ -256,15 +279,23 @@ describe.skipIf(!hasDocker).concurrent("a container", () => {
     expect(server.received.filter(({ path }) => path === "/contained")).toEqual([]);
   });
 
-  it("of the owner's serves the maker and no grader, gets no installEnv, and is left running", async ({
+  it("of the owner's serves the maker and no grader, gets no installEnv, opens on a broken manifest, and is left running", async ({
     onTestFinished,
   }) => {
     const container = docker("run", "-d", "--network=none", images.node, "sh", "-c", "touch /owners; exec sleep 600");
     onTestFinished(() => void docker("rm", "-f", container));
+    const repo = site.repo({ "setup.py": "true\n" });
+    git(repo, "checkout", "-qb", "broken");
+    writeFileSync(join(repo, "setup.py"), "false\n");
+    git(repo, "commit", "-qam", "Break the install");
+    git(repo, "checkout", "-q", "main");
+    const install = 'printf %s "$SERVICE_TOKEN" | wc -c > length; sh setup.py';
     const record = await site.run({
-      devbox: { container, install: 'printf %s "$SERVICE_TOKEN" | wc -c > length', installEnv: ["SERVICE_TOKEN"] },
+      repo,
+      branch: "broken",
+      devbox: { container, install, installEnv: ["SERVICE_TOKEN"] },
       gates: [{ kind: "tests-pass", command: "test -f done.txt && test ! -e /owners && ! grep -qx 0 length" }],
-      maker: agent(`test -e /owners && grep -qx 0 length && ${DONE}`),
+      maker: agent(`test -e /owners && grep -qx 0 length && echo true > setup.py && ${DONE}`),
     });
     expect(outcomes(record)).toEqual(["verified"]);
     expect(docker("exec", container, "ls", "-A", "/var/tmp")).toBe("");
