@@ -5,7 +5,8 @@ import { readSettings } from "../infra/settings.ts";
 import { readOpenRequest, readSummary } from "../infra/store/record.ts";
 import type { Host } from "./host.ts";
 import { takeOver } from "./moving.ts";
-import { type Notice, sendNotice } from "./notify/notify.ts";
+import type { Notice } from "./notify/notice.ts";
+import { sendNotice } from "./notify/notify.ts";
 import { runJob } from "./plan/jobs.ts";
 import { preflight } from "./preflight.ts";
 import { release, rest } from "./release.ts";
@@ -66,8 +67,9 @@ export function sharedActivities(host: Host, searchable: boolean) {
       return { id, event, loop, request: request && { ...request, diff: "", hits: request.hits.slice(0, 100) } };
     },
 
-    async sendNotice(notice: Notice, channel: number): Promise<void> {
-      await sendNotice(readSettings(host.home).notify.slice(channel, channel + 1), notice, host.env);
+    async sendNotice(notice: Notice, position: number): Promise<void> {
+      const channel = readSettings(host.home).notify[position];
+      if (channel) await sendNotice(channel, notice, host.env);
     },
   };
 }

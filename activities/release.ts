@@ -1,8 +1,8 @@
 import { messageOf } from "../domain/errors.ts";
 import { commandText, type Terms } from "../domain/spec.ts";
 import { readSummary } from "../infra/store/record.ts";
-import { CheckoutError } from "./git/checkout.ts";
-import { isRefusedPack, loopRef, Mirror } from "./git/mirror.ts";
+import { isUncollectable } from "./git/collect.ts";
+import { loopRef, Mirror } from "./git/mirror.ts";
 import { type Host, loopRedactor } from "./host.ts";
 import { rescue } from "./moving.ts";
 import { accept } from "./steps/accept.ts";
@@ -88,8 +88,7 @@ async function save({ maker }: Workspace): Promise<string[]> {
     const lost = left && !left.uncommitted && left.changed.length + left.untracked.length > 0;
     return lost ? ["Uncommitted work could not be saved: it is too large, or git refuses it."] : [];
   } catch (error) {
-    // Trying again cannot mend a broken checkout, nor commits that git refuses.
-    if (!(error instanceof CheckoutError || isRefusedPack(error))) throw error;
+    if (!isUncollectable(error)) throw error;
     return [`The maker's checkout could not be read: ${messageOf(error)}`];
   }
 }

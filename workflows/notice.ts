@@ -1,5 +1,5 @@
 import { ParentClosePolicy, startChild, uuid4, workflowInfo } from "@temporalio/workflow";
-import type { Notice } from "../activities/notify/notify.ts";
+import type { Notice } from "../activities/notify/notice.ts";
 import { composeNotice, sendNotice } from "./activities.ts";
 
 /** A workflow of its own, so that a channel that is down never holds a loop up and is still tried after it has ended. */

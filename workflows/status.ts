@@ -6,7 +6,7 @@ import {
   upsertSearchAttributes,
   uuid4,
 } from "@temporalio/workflow";
-import type { Notice } from "../activities/notify/notify.ts";
+import type { Notice } from "../activities/notify/notice.ts";
 import { type LoopState, REST_AFTER_MS, stopReasonOf } from "../domain/control/state.ts";
 import type { LoopStatus, StopReason } from "../domain/record.ts";
 import { control } from "./activities.ts";

@@ -4,8 +4,6 @@ import type { Message, Notice } from "./notice.ts";
 import { slackMessage } from "./slack.ts";
 import { SECRET_PREFIX, webhookMessage } from "./webhook.ts";
 
-export type { Notice };
-
 type Channel = Settings["notify"][number];
 
 const TIMEOUT_MS = 15_000;
@@ -13,11 +11,15 @@ const TIMEOUT_MS = 15_000;
 /** Slack's tokens have 24 characters. A short last segment is an ordinary word. */
 const SLACK_TOKEN = /\/([A-Za-z\d]{20,})$/;
 
-/** Tries each channel once, and then throws if any failed. An error names a URL's host and nothing more of it. */
-export async function sendNotice(channels: Channel[], notice: Notice, env: Env): Promise<void> {
-  const results = await Promise.allSettled(channels.map((channel) => send(channel, notice, env)));
-  const failures = results.flatMap((result) => (result.status === "rejected" ? (result.reason as Error).message : []));
-  if (failures.length > 0) throw new Error(failures.join(" "));
+/** One try. An error names a URL's host and nothing more of it. */
+export async function sendNotice(channel: Channel, notice: Notice, env: Env): Promise<void> {
+  const variable = (name = "") => {
+    const value = env[name]?.trim();
+    if (!value) throw new Error(`The ${channel.kind} notice needs ${name}. Set it in the worker's environment.`);
+    return value;
+  };
+  if (channel.kind === "slack") await post(channel, channel.url ?? variable(channel.urlEnv), slackMessage(notice));
+  else await post(channel, channel.url, webhookMessage(notice, variable(channel.secretEnv)));
 }
 
 /** The signing secrets, and Slack's URLs, which are all that it takes to post there. */
@@ -31,16 +33,6 @@ export function notifySecrets(channels: Channel[], env: Env): string[] {
     return [url, url?.match(SLACK_TOKEN)?.[1]];
   });
   return [...new Set(secrets.flatMap((secret) => secret || []))];
-}
-
-async function send(channel: Channel, notice: Notice, env: Env): Promise<void> {
-  const variable = (name = "") => {
-    const value = env[name]?.trim();
-    if (!value) throw new Error(`The ${channel.kind} notice needs ${name}. Set it in the worker's environment.`);
-    return value;
-  };
-  if (channel.kind === "slack") await post(channel, channel.url ?? variable(channel.urlEnv), slackMessage(notice));
-  else await post(channel, channel.url, webhookMessage(notice, variable(channel.secretEnv)));
 }
 
 async function post({ kind }: Channel, address: string, { headers, body }: Message): Promise<void> {

@@ -1,4 +1,5 @@
-const MAX_NOTE_CHARS = 20_000;
+/** Of a note for the next brief, with a decision or with an edit. */
+export const MAX_NOTE_CHARS = 20_000;
 
 /** What is wrong with a decision as someone sent it; null if nothing. */
 export function decisionProblem({ decision, note }: Record<string, unknown>): string | null {

@@ -1,11 +1,10 @@
 import type { z } from "zod";
+import { MAX_NOTE_CHARS } from "../control/decision.ts";
 import { budgetEditSchema } from "./budget.ts";
 import { gatesSchema } from "./gates.ts";
 import { goalSchema } from "./parse.ts";
 import { parseOrThrow } from "./problems.ts";
 import { line, section, text } from "./values.ts";
-
-const MAX_NOTE_CHARS = 20_000;
 
 const editSchema = section({
   goal: goalSchema.optional(),

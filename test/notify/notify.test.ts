@@ -41,8 +41,8 @@ async function receiver(respond = (response) => response.end("ok")) {
 
 test("the reference library verifies a webhook, whose id holds across tries", async () => {
   const { received, webhook } = await receiver();
-  await sendNotice([webhook], waiting, env);
-  await sendNotice([webhook], waiting, { HOOK_SECRET: "a plain secret" });
+  await sendNotice(webhook, waiting, env);
+  await sendNotice(webhook, waiting, { HOOK_SECRET: "a plain secret" });
   const [first, second] = received;
   expect(new Webhook(env.HOOK_SECRET).verify(first.body, first.headers)).toMatchObject({
     type: "loop.waiting",
@@ -56,9 +56,9 @@ test("the reference library verifies a webhook, whose id holds across tries", as
 
 test("Slack is told what waits and how to answer, or where the pull request is", async () => {
   const { received, url, slack } = await receiver();
-  await sendNotice([{ kind: "slack", urlEnv: "SLACK" }], { ...waiting, event: "reminder" }, { SLACK: url });
+  await sendNotice({ kind: "slack", urlEnv: "SLACK" }, { ...waiting, event: "reminder" }, { SLACK: url });
   const stopped = loop({ pullRequestUrl: "https://example.com/pull/1" });
-  await sendNotice([slack], { id: "2", event: "stopped", loop: stopped, request: null }, {});
+  await sendNotice(slack, { id: "2", event: "stopped", loop: stopped, request: null }, {});
   expect(JSON.parse(received[0].body).text).toMatch(
     /still waiting.*migrations\/1\.sql.*pawl decide retries-1a2b approve/s,
   );
@@ -69,7 +69,7 @@ test("Slack is told what waits and how to answer, or where the pull request is",
 test("agent text in Slack mentions nobody, links nowhere and fits a section", async () => {
   const { received, slack } = await receiver();
   const summary = "<!channel> <@U1> @here <https://example.com|click> www.example.com & ".repeat(500);
-  await sendNotice([slack], { ...waiting, request: { ...request, summary, hits: [] } }, {});
+  await sendNotice(slack, { ...waiting, request: { ...request, summary, hits: [] } }, {});
   expect(received[0].body).not.toMatch(/[<>]|@here|:\/\/|www\./);
   for (const { text } of JSON.parse(received[0].body).blocks) {
     expect(text).toMatchObject({ type: "plain_text", text: expect.stringMatching(/^.{1,3000}$/s) });
@@ -80,18 +80,18 @@ test.each([
   ["HTTP 500", (response) => response.writeHead(500).end(TOKEN)],
   ["redirects are not followed", (response) => response.writeHead(307, { location: "/elsewhere" }).end()],
   ["failed", (response) => response.destroy()],
-])("one try fails with '%s', keeps the path secret and spares the other channels", async (why, respond) => {
-  const [bad, good] = [await receiver(respond), await receiver()];
-  const error = await sendNotice([bad.slack, good.webhook], waiting, env).catch((error) => error);
+])("one try fails with '%s', and keeps the path secret", async (why, respond) => {
+  const { received, slack } = await receiver(respond);
+  const error = await sendNotice(slack, waiting, env).catch((error) => error);
   expect(error.message).toContain(why);
   expect(`${error.stack} ${error.cause}`).not.toContain(TOKEN);
-  expect([bad.received.length, good.received.length]).toEqual([1, 1]);
+  expect(received).toHaveLength(1);
 });
 
 test("a missing secret or a bad URL is explained, and nothing is sent", async () => {
   const { received, webhook } = await receiver();
-  await expect(sendNotice([webhook], waiting, {})).rejects.toThrow("needs HOOK_SECRET");
-  const sending = sendNotice([{ kind: "slack", urlEnv: "SLACK" }], waiting, { SLACK: TOKEN });
+  await expect(sendNotice(webhook, waiting, {})).rejects.toThrow("needs HOOK_SECRET");
+  const sending = sendNotice({ kind: "slack", urlEnv: "SLACK" }, waiting, { SLACK: TOKEN });
   await expect(sending).rejects.toThrow(/^The slack notice needs an http or https URL[a-z ]+\.$/);
   expect(received).toEqual([]);
 });
