@@ -43,11 +43,13 @@ export async function createLoop(context: Context, spec: LoopSpec, options: Crea
   const hasBegun = async (id: string) => {
     const existing = await store.loops.summary(id);
     if (existing && existing.kind !== "loop") throw new InputError(`The id ${id} is taken. Choose another.`);
-    // Whoever asks again may be about to follow it, as a script does after a reboot.
-    if (existing && existing.status !== "stopped") await unlessAborted(context.temporal(), signal);
     return existing !== null && (existing.status !== "running" || existing.iteration > 0);
   };
-  if (wantedId !== undefined && (await hasBegun(wantedId))) return wantedId;
+  if (wantedId !== undefined && (await hasBegun(wantedId))) {
+    // Whoever asks again may be about to follow it, as a script does after a reboot.
+    if ((await store.loops.summary(wantedId))?.status !== "stopped") await unlessAborted(context.temporal(), signal);
+    return wantedId;
+  }
 
   const checkOnWorker = (request: PreflightRequest) =>
     unlessAborted(preflight(context, request).catch(rethrowTyped), signal);

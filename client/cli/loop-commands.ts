@@ -28,7 +28,9 @@ export async function find(id: string): Promise<LoopHandle> {
 export async function wait(id: string, { json }: Common): Promise<number> {
   const pawl = await openPawl();
   const loop = await pawl.find(id);
-  if ((await loop.summary()).status !== "stopped") await pawl.up();
+  const { kind, status } = await loop.summary();
+  if (kind === "standing") throw new InputError(`A standing loop has no end. See \`pawl standing show ${loop.id}\`.`);
+  if (status !== "stopped") await pawl.up();
   return watchingStack(() => followToEnd(loop, onInterrupt(), json));
 }
 

@@ -158,11 +158,12 @@ it("has edits, decisions and the stop on disk before Temporal hears of them", as
   expect(onDisk).toEqual(["pending", "applied", "decision", "status"]);
 });
 
-it("refuses the id of a standing loop", async () => {
+it("does not run or wait for a standing loop by its id", async () => {
   const store = await openStore(site.home, site.env);
   onTestFinished(() => store.close());
   await store.loops.create("taken", { ...site.spec(), name: "taken", branch: "main" }, [], "standing");
   await expect(site.pawl.create(site.spec(), { id: "taken" })).rejects.toThrow("is taken");
+  expect(await site.cli(["wait", "taken"])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("no end") });
 });
 
 it("stops waiting for a spare grader that is still installing when it is interrupted", async () => {
