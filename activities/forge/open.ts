@@ -18,7 +18,8 @@ type Opening = { ok: true; url: string; own: boolean; remarks: string[] } | { ok
 // Marks come first in a text, where neither an agent's words nor a quoting reply can put one.
 const REPORT_MARK = "<!-- pawl report -->";
 const markOf = ({ author }: Pick<Proposal, "author">) => `<!-- pawl: ${author} -->`;
-const UNFINISHED_MARK = "\n<!-- pawl: unfinished -->";
+/** Says that Pawl made it a draft. It is on the first line, because a browser's edit changes the line ends. */
+const UNFINISHED_MARK = "<!-- pawl: unfinished -->";
 const isOwn = (pull: Pull, proposal: Proposal) => pull.body.startsWith(markOf(proposal));
 const isUnfinished = (pull: Pull, by: Pick<Proposal, "author">) => pull.body.startsWith(markOf(by) + UNFINISHED_MARK);
 
@@ -28,13 +29,13 @@ export async function openPullRequest(forge: Forge, proposal: Proposal, signal?:
   if (!site.token) return { ok: false, problem: `The worker has no token for ${site.web}: set ${site.tokenFrom}.` };
   const { labels, reviewers, unfinished = false } = proposal;
   const draft = proposal.draft || unfinished;
-  const body = `${markOf(proposal)}${unfinished ? UNFINISHED_MARK : ""}\n\n${proposal.body}`;
+  const bodyWith = (marked: boolean) => `${markOf(proposal)}${marked ? UNFINISHED_MARK : ""}\n\n${proposal.body}`;
   const remarks: string[] = [];
 
   const findOrCreate = async () => {
     const found = await find(forge, proposal);
     return {
-      pull: found ?? (await create(forge, { ...proposal, body, draft }, remarks)),
+      pull: found ?? (await create(forge, { ...proposal, body: bodyWith(unfinished), draft }, remarks)),
       existed: found !== undefined,
     };
   };
@@ -47,14 +48,19 @@ export async function openPullRequest(forge: Forge, proposal: Proposal, signal?:
   const orRemark = async (failure: string, attempt: () => Promise<unknown>) => {
     const tried = await withRetries(site, attempt, signal);
     if (!tried.ok) remarks.push(`${failure}. ${tried.problem}`);
+    return tried.ok;
   };
-  // Otherwise a draft, or its end, is a person's choice.
-  const followsWork = unfinished || (!draft && isUnfinished(pull, proposal));
-  if (own && existed && followsWork && pull.draft !== draft) {
-    await orRemark(`It could not be marked as ${draft ? "a draft" : "ready"}`, () => forge.setDraft(pull, draft));
-  }
   if (!own) await orRemark("The report could not be added as a comment", () => report(forge, pull, proposal.body));
-  else if (existed) await orRemark("Its description could not be updated", () => forge.setBody(pull, body));
+  else if (existed) {
+    // Otherwise a draft, or its end, is a person's choice.
+    const followsWork = pull.draft ? isUnfinished(pull, proposal) : unfinished;
+    const isSet =
+      !followsWork ||
+      pull.draft === draft ||
+      (await orRemark(`It could not be marked as ${draft ? "a draft" : "ready"}`, () => forge.setDraft(pull, draft)));
+    const body = bodyWith(followsWork && (unfinished || !isSet));
+    await orRemark("Its description could not be updated", () => forge.setBody(pull, body));
+  }
   if (labels.length > 0) {
     await orRemark(`It could not be labelled ${labels.join(", ")}`, () => forge.addLabels(pull, labels));
   }

@@ -175,9 +175,19 @@ test("unfinished work makes it a draft, and finished work ends no draft but that
   const unfinished = { unfinished: true };
   expect([await draftAfter({}), await draftAfter(unfinished), await draftAfter({})]).toEqual([false, true, false]);
   github.pulls[0].draft = true;
-  expect(await draftAfter({})).toBe(true);
+  expect([await draftAfter({}), await draftAfter(unfinished), await draftAfter({})]).toEqual([true, true, true]);
+  github.pulls[0].draft = false;
   await run(unfinished);
   expect(await draftAfter(asking({ draft: true }))).toBe(true);
+});
+
+test("its own draft is still marked ready after a person's edit in the browser, and a refused try", async () => {
+  await run({ unfinished: true });
+  github.pulls[0].body = github.pulls[0].body.replaceAll("\n", "\r\n");
+  github.failNext({ operation: "graphql", message: "Resource not accessible by integration" });
+  expect((await run()).message).toContain("could not be marked as ready");
+  await run();
+  expect(github.pulls).toMatchObject([{ draft: false }]);
 });
 
 test("a draft that GitHub refuses is reported, and the description is still updated", async () => {
