@@ -103,7 +103,8 @@ export async function runPlanFile(context: Context, path: string, options: RunPl
   const { budget, ...loop } = given.loop;
   const { maxParallel, ...rest } = given.options;
   const key = shortHash(realpathSync(path), loop.repo);
-  const read = { fingerprint: shortHash(loop, rest, given.tasks, options.imported ?? []), budget, maxParallel };
+  const files = given.context.map((file) => file.path);
+  const read = { fingerprint: shortHash(loop, rest, files, given.tasks, options.imported ?? []), budget, maxParallel };
   const earlier = await store.plans.get((await store.plans.latestFrom(key, options.id)) ?? "");
   const { stopReason } = earlier?.progress.end ?? {};
   const before = earlier?.settings.source;

@@ -167,9 +167,10 @@ export class PlanHandle {
 
   /** Resolves when every loop has stopped. The branches stay. Of a plan that has ended, it ends the recurring tasks. */
   async cancel(): Promise<PlanSummary> {
-    const { status } = await this.summary();
-    const recurs = (await this.context.store.plans.get(this.id))?.tasks.some(({ dueAt }) => dueAt);
-    if (!hasEnded({ status }) || recurs) await this.send({ name: "cancel" });
+    const plan = await this.context.store.plans.get(this.id);
+    // Not by its status: a plan whose workflow was terminated reads as failed while its loops run on.
+    const isOver = plan?.progress.end?.closed && !plan.tasks.some(({ dueAt }) => dueAt);
+    if (!isOver) await this.send({ name: "cancel" });
     return this.until(hasEnded);
   }
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client, Connection } from "@temporalio/client";
 import { expect, test } from "vitest";
 import { stackStatus } from "../../infra/stack/stack.ts";
+import { openStore } from "../../infra/store/store.ts";
 import { agent, awaits, COMMIT, eventually, git, hears, installation } from "../support/pawl.ts";
 import { byTask, loopOf, OWN_FILE, planSpec, statuses, taskOf, tasksNamed } from "./support.ts";
 
@@ -113,4 +114,19 @@ test("a plan that continues as new loses neither an edit sent as a plain signal 
   writeFileSync(go, "");
   expect(await plan.result()).toMatchObject({ status: "done", tasks: [{ loopIds: [expect.any(String)] }] });
   expect((await plan.versions()).slice(1).map(({ tasks }) => tasks[0].priority)).toEqual([...Array(sent).keys()]);
+}, 300_000);
+
+test("a cancel stops the loops of a plan whose workflow was terminated", async () => {
+  const plan = await site.pawl.plans.create(
+    planSpec(site, { maker: agent("echo ready; sleep 600"), tasks: tasksNamed("a") }),
+  );
+  const loop = await loopOf(site, plan, "a");
+  const connection = await Connection.connect({ address: (await stackStatus(site.home)).temporalAddress });
+  await new Client({ connection }).workflow.getHandle(plan.id).terminate();
+  await connection.close();
+  // As the sweep does, up to a minute later.
+  const store = await openStore(site.home, site.env);
+  await store.loops.setStatus(plan.id, "stopped", "Ended from outside.", "error");
+  await store.close();
+  expect([(await plan.cancel()).status, (await loop.summary()).stopReason]).toEqual(["cancelled", "user_cancelled"]);
 }, 300_000);

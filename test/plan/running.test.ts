@@ -115,6 +115,11 @@ describe.concurrent("a plan", { timeout: 300_000 }, () => {
     const { exitCode, stdout } = await running;
     expect([exitCode, JSON.parse(stdout)]).toMatchObject([130, { status: "paused", tasks: [{ status: "pending" }] }]);
 
+    const written = readFileSync(file, "utf8");
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(written), context: "plan.yaml" }));
+    await expect(site.pawl.plans.runFile(file)).rejects.toThrow("The plan has changed");
+    writeFileSync(file, written);
+
     expect((await site.cli(["plan", "edit", plan.id, "a", "--description", "In purple."])).exitCode).toBe(0);
     writeFileSync(go, "");
     const record = await (await site.pawl.plans.runFile(file)).result();
