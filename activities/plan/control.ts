@@ -37,16 +37,17 @@ export function planActivities(host: Host) {
       const received =
         message &&
         (await store.plans.change(id, once, (plan, earlier) => ({ reply: earlier ?? take(host, plan, message) })));
+      const now = Date.now();
       // After the message, which may have changed the budget.
       const [loops, spend, { epoch }, pullRequestClosed] = await Promise.all([
         readLoopFacts(store, id),
         readSpend(host, id, 0),
         store.loops.position(id),
-        busy.length === 0 && isPullRequestClosed(host, id),
+        busy.length === 0 && isPullRequestClosed(host, id, now),
       ]);
       const { plan, next } = await store.plans.change(id, once, (plan) => ({
         reply: undefined,
-        next: advance(plan, { now: Date.now(), loops, spend, busy, pullRequestClosed }),
+        next: advance(plan, { now, loops, spend, busy, pullRequestClosed }),
       }));
       await carryOutOrders(host, plan);
 

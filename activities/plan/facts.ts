@@ -1,7 +1,7 @@
 import { shareableReason } from "../../domain/answers/gate-roles.ts";
 import { failureSection } from "../../domain/plan/context.ts";
 import type { LoopEnd, LoopFacts } from "../../domain/plan/follow.ts";
-import { isRecurrenceDue } from "../../domain/plan/recurrence.ts";
+import { dependsOnPullRequest } from "../../domain/plan/recurrence.ts";
 import { targetOf } from "../../domain/plan/terms.ts";
 import { failuresSection } from "../../domain/prompts/attempts.ts";
 import { quote } from "../../domain/prompts/parts.ts";
@@ -25,11 +25,11 @@ export async function readLoopFacts(store: Store, planId: string): Promise<LoopF
   return facts;
 }
 
-/** Asks the forge only when an ended plan is due to wake. With no answer, the pull request counts as open. */
-export async function isPullRequestClosed({ store, env }: Host, planId: string): Promise<boolean> {
-  const { status, pullRequestUrl, repo, branch } = await readSummary(store, planId);
-  const plan = status === "stopped" && pullRequestUrl && (await store.plans.get(planId));
-  const forge = plan && isRecurrenceDue(plan, Date.now()) && (await forgeOfRemote(repo, env));
+/** Asks the forge only when a recurring task depends on it. With no answer, the pull request counts as open. */
+export async function isPullRequestClosed({ store, env }: Host, planId: string, now: number): Promise<boolean> {
+  const { pullRequestUrl, repo, branch } = await readSummary(store, planId);
+  const plan = pullRequestUrl && (await store.plans.get(planId));
+  const forge = plan && dependsOnPullRequest(plan, now) && (await forgeOfRemote(repo, env));
   if (!forge) return false;
   const open = await withRetries(forge.site, () => forge.pulls(branch, "open"));
   return open.ok && open.value.length === 0;

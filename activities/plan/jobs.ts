@@ -1,6 +1,5 @@
 import type { StepInput, Stepped } from "../../domain/control/steps.ts";
-import type { Job, JobResult } from "../../domain/plan/jobs.ts";
-import { findTask } from "../../domain/plan/plan.ts";
+import { type Job, type JobResult, taskOfJob } from "../../domain/plan/jobs.ts";
 import type { Step } from "../steps/step.ts";
 import { merge } from "./merge.ts";
 import { checkCondition, propose } from "./planner.ts";
@@ -18,7 +17,7 @@ export async function runJob(step: Step, { job }: JobInput): Promise<Stepped<Job
   if (job.job === "publish") return publishPlan(step, plan);
 
   // An edit may have come between the decision and this step.
-  const task = findTask(plan, job.task);
+  const task = taskOfJob(plan, job);
   if (job.job === "condition") return task?.spec.condition ? checkCondition(step, task.spec.condition) : OVERTAKEN;
   return task?.work?.verified ? merge(step, plan, task, task.work.verified.sha) : OVERTAKEN;
 }

@@ -6,7 +6,7 @@ import { DAY_MS, startOfUtcDay } from "../time.ts";
 import { mayEvolve, skipUnaffordable } from "./evolve.ts";
 import { hasGivenUp } from "./failure.ts";
 import { followLoops, type LoopFacts } from "./follow.ts";
-import { type Job, laneOf } from "./jobs.ts";
+import { conditionJob, type Job, laneOf } from "./jobs.ts";
 import { assign, mark, type Plan } from "./plan.ts";
 import { askForReview, askToApprove } from "./questions.ts";
 import { endRecurrence, nextRecurrence, recur, recurrenceWarning } from "./recurrence.ts";
@@ -23,7 +23,7 @@ interface Facts {
   spend: Spend;
   /** The plan's own jobs that are running. */
   busy: Job[];
-  /** Looked up only when an ended plan is about to wake. */
+  /** Looked up only when the plan `dependsOnPullRequest`. */
   pullRequestClosed?: boolean;
 }
 
@@ -113,7 +113,7 @@ function startWork(plan: Plan, ready: Task[], facts: Facts): Job[] {
     if (!work && claimsOf(plan, task).length > 0 && tasks.some(isInTheWay)) continue;
     const needsApproval = spec.approval ?? (settings.approval === "urgent" && priorityAt(task, facts.now) <= URGENT);
     if (work) mark(plan, task, "in_progress");
-    else if (spec.condition && !task.conditionMet) jobs.push({ job: "condition", task: spec.id });
+    else if (spec.condition && !task.conditionMet) jobs.push(conditionJob(task));
     else if (!needsApproval || task.approved) startTask(plan, task, facts.now);
     else {
       if (!progress.question) askToApprove(plan, task);

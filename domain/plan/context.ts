@@ -3,7 +3,7 @@ import type { Terms } from "../spec.ts";
 import { fence, oneLine } from "../text.ts";
 import type { Plan, Requirement } from "./plan.ts";
 import { roleOf } from "./roles.ts";
-import { isOpen, type Merge, type Task } from "./task.ts";
+import { isFinished, isOpen, type Merge, type Task } from "./task.ts";
 
 type Context = NonNullable<Terms["context"]>;
 
@@ -63,7 +63,7 @@ export function taskContext(plan: Plan, task: Task): Context {
   const { prompt } = roleOf(plan.settings, spec.role);
   const rank = (other: Task) =>
     spec.dependsOn.includes(other.spec.id) ? Number.MAX_SAFE_INTEGER : (other.mergedAs ?? 0);
-  const finished = plan.tasks.filter(({ status }) => status === "done").sort((a, b) => rank(b) - rank(a));
+  const finished = plan.tasks.filter(isFinished).sort((a, b) => rank(b) - rank(a));
   const upcoming = plan.tasks.filter((other) => other !== task && isOpen(other));
   const shared = paragraphs(
     overallGoal(plan),
@@ -134,7 +134,7 @@ export function finalContext({ tasks, settings }: Plan): Context {
         "Several agents made this change, a task each. Judge the whole against the goal, and how the parts fit.",
         quoteList(tasks, 200, (task) => `${titleOf(task)} (${task.status})`),
       ),
-      assertionsSection(tasks.filter(({ status }) => status === "done")),
+      assertionsSection(tasks.filter(isFinished)),
     ),
   };
 }

@@ -1,6 +1,7 @@
 import type { Stop } from "../control/state.ts";
 import type { Stepped } from "../control/steps.ts";
 import { InputError } from "../errors.ts";
+import { shortHash } from "../hash.ts";
 import { plural } from "../text.ts";
 import { failureSection } from "./context.ts";
 import { planRepeat } from "./cron.ts";
@@ -13,7 +14,10 @@ import { idsOf } from "./tasks.ts";
 
 /** What a plan does itself, on its host. A job changes nothing in the plan: its result does, through `settle`. */
 export type Job =
-  { job: "planner"; request: PlannerRequest } | { job: "condition" | "merge"; task: string } | { job: "publish" };
+  | { job: "planner"; request: PlannerRequest }
+  | { job: "condition"; task: string; hash: string }
+  | { job: "merge"; task: string }
+  | { job: "publish" };
 
 export type JobResult =
   | { proposal: Proposal }
@@ -27,7 +31,15 @@ export function laneOf({ job }: Job): "box" | "git" {
   return job === "planner" || job === "condition" ? "box" : "git";
 }
 
-const taskOfJob = (plan: Plan, job: Job) => ("task" in job ? findTask(plan, job.task) : undefined);
+export function conditionJob({ spec }: Task): Job {
+  return { job: "condition", task: spec.id, hash: shortHash(spec.condition) };
+}
+
+/** None if the condition that the job asks about has been edited since. */
+export function taskOfJob(plan: Plan, job: Job): Task | undefined {
+  const task = "task" in job ? findTask(plan, job.task) : undefined;
+  return job.job === "condition" && job.hash !== shortHash(task?.spec.condition) ? undefined : task;
+}
 
 export function settle(plan: Plan, job: Job, result: Stepped<JobResult>, now: number): void {
   const { progress } = plan;

@@ -112,7 +112,11 @@ export function doWithout(plan: Plan, request: PlannerRequest, problem: string):
   const { progress } = plan;
   remark(plan, `The planner's turn (${request.kind}) came to nothing: ${clip(problem, 1000)}`);
   if (request.kind === "clarify") progress.requests.unshift({ kind: "draft" });
-  if (request.kind === "draft") progress.end = { stopReason: "error", reason: `No plan was made. ${problem}` };
+  if (request.kind === "draft") {
+    progress.end = { stopReason: "error", reason: `No plan was made. ${problem}` };
+    // What is left of an earlier draft is what the owner rejected.
+    progress.unreviewed = plan.tasks.some(({ origin }) => origin === "planner");
+  }
   if (request.kind === "evolve") progress.emptyRounds++;
   if (request.kind === "split") askForReplan(plan, request.task);
   if (request.kind === "structure") {

@@ -13,8 +13,17 @@ export function nextRecurrence(plan: Plan): number | null {
   return times.length > 0 ? Math.min(...times) : null;
 }
 
-export function isRecurrenceDue(plan: Plan, now: number): boolean {
+function isRecurrenceDue(plan: Plan, now: number): boolean {
   return (nextRecurrence(plan) ?? Number.POSITIVE_INFINITY) <= now;
+}
+
+/**
+ * Whether it matters now that the pull request is still open: before a recurring plan wakes, and before it publishes,
+ * which would put a new pull request in the place of one that was closed during the run.
+ */
+export function dependsOnPullRequest(plan: Plan, now: number): boolean {
+  const { end, judgement } = plan.progress;
+  return end ? isRecurrenceDue(plan, now) : Boolean(judgement?.loop) && nextRecurrence(plan) !== null;
 }
 
 /**

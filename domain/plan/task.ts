@@ -110,6 +110,11 @@ export function isSkipDerived({ skip }: Task): boolean {
   return skip === "dependency" || skip === "filter" || skip === "branch";
 }
 
+/** Its work is on the plan's branch. A recurring task's stays there when its condition skips a later run. */
+export function isFinished({ status, skip, spec, mergedAs }: Task): boolean {
+  return status === "done" || Boolean(skip === "condition" && spec.repeat && mergedAs);
+}
+
 /** Work that the plan set out to do and has not. */
 export function isMissing(task: Task): boolean {
   return isOpen(task) || hasFailed(task) || task.skip === "dependency";

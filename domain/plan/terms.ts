@@ -6,7 +6,7 @@ import { finalContext, mergeContext, taskContext } from "./context.ts";
 import { withGates } from "./gates.ts";
 import type { Judgement, Plan } from "./plan.ts";
 import { roleOf } from "./roles.ts";
-import type { Merge, Task, Work } from "./task.ts";
+import { isFinished, type Merge, type Task, type Work } from "./task.ts";
 
 type Target = Pick<Terms, "goal" | "gates">;
 
@@ -38,16 +38,14 @@ export function mergeGates(plan: Plan, task: Task): Gate[] {
 function finalGatesOf({ terms, settings, tasks }: Plan): Gate[] {
   const own = withGates(settings.finalGates ?? terms.gates, settings.gatesSteered ? terms.gates : [], "plan");
   const isOwn = (gate: Gate) => withGates(own, [gate], "").length === own.length;
-  return tasks
-    .filter(({ status }) => status === "done")
-    .reduce((gates, { spec }) => {
-      const commands = spec.gates.filter(isCommandGate).filter((gate) => !isOwn(gate));
-      return withGates(
-        gates,
-        commands.map((gate) => (gate.holdout ? gate : { ...gate, required: false })),
-        spec.id,
-      );
-    }, own);
+  return tasks.filter(isFinished).reduce((gates, { spec }) => {
+    const commands = spec.gates.filter(isCommandGate).filter((gate) => !isOwn(gate));
+    return withGates(
+      gates,
+      commands.map((gate) => (gate.holdout ? gate : { ...gate, required: false })),
+      spec.id,
+    );
+  }, own);
 }
 
 /** The gates that a merge must pass even when git makes it cleanly. The verifier's own approval is not among them. */

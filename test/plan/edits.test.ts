@@ -38,6 +38,15 @@ describe("edits", () => {
     expect(after({ title: "Do a", priority: 1 })).toEqual(["verified", []]);
   });
 
+  test("the answer to a condition that was changed meanwhile counts for nothing", () => {
+    const run = planOf([{ id: "a", condition: "true" }]);
+    const asked = run.next;
+    run.send("edit", { change: { id: "a", condition: "./may-deploy" } });
+    run.next = asked;
+    run.settle({ met: true, why: "" });
+    expect([run.having("pending"), run.next.jobs]).toMatchObject([["a"], [{ job: "condition" }]]);
+  });
+
   test("more slots are filled at once, and work added during the judgement voids it", () => {
     const run = planOf(named("a", "b", "c"));
     run.send("edit", { maxParallel: 3 });

@@ -70,9 +70,21 @@ describe("the planner", () => {
       replanOnFailure: true,
     });
     run.loops[run.task("a").loopId] = { status: "stopped", end: { stopReason: "user_cancelled" } };
-    expect(run.step().next.jobs).toEqual([{ job: "condition", task: "b" }]);
+    expect(run.step().next.jobs).toMatchObject([{ job: "condition", task: "b" }]);
     receive(run.plan, { name: "settle", job: run.next.jobs[0], result: { outcome: "error", reason: "127" } }, NOON);
     expect([run.step().having("failed"), run.next.jobs]).toEqual([["a", "b"], [{ job: "publish" }]]);
+  });
+
+  test("runs no tasks that the owner rejected, when planning them again has failed", () => {
+    const run = planOf([], {}, { review: true });
+    run.plan.progress.requests.push({ kind: "draft" });
+    run.plan.progress.judgement = null;
+    run.loops = {};
+    run.step().propose([{ id: "a", title: "Drop the tables" }]);
+    run.send("decide", { decision: "reject", note: "Keep the tables." });
+    receive(run.plan, { name: "settle", job: run.next.jobs[0], result: { outcome: "error", reason: "Down." } }, NOON);
+    run.send("edit", { carryOn: true });
+    expect([run.having("in_progress"), run.plan.progress.question?.kind]).toEqual([[], "review-plan"]);
   });
 
   test("asks again for the approval of a task that it has rewritten", () => {

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { toMermaid } from "../../domain/plan/mermaid.ts";
+import { dependsOnPullRequest } from "../../domain/plan/recurrence.ts";
+import { termsOfLoop } from "../../domain/plan/terms.ts";
 import { HOUR, named, planOf } from "./played.ts";
 
 describe("the plan file", () => {
@@ -164,6 +166,19 @@ describe("a recurring task", () => {
     if (!run.plan.progress.end) run.conclude();
     expect(run.after(1).plan.progress).toMatchObject({ reason: "Published.", end: { stopReason: "verified" } });
     expect(run.next.wakeAt).toBeNull();
+  });
+
+  test("ends with a pull request that is closed during its run, though that run opens another", () => {
+    const run = planOf([HOURLY]).end("tidy").conclude().after(1).end("tidy");
+    run.step({ pullRequestClosed: dependsOnPullRequest(run.plan, run.now) });
+    expect(run.conclude().next.wakeAt).toBeNull();
+  });
+
+  test("keeps its held-out gate in the judgement when its condition skips a later run", () => {
+    const gates = { kind: "eval-script", command: "held/check", holdout: "held" };
+    const run = planOf([{ ...HOURLY, gates, condition: "./due" }]).settle({ met: true });
+    const { plan } = run.end("tidy").conclude().after(1).settle({ met: false });
+    expect(termsOfLoop(plan, plan.progress.judgement.loop.loopId).gates[0]).toMatchObject({ holdout: "held" });
   });
 
   test("that was split comes back whole, once its parts are done", () => {
