@@ -85,6 +85,7 @@ export class Remote {
     }
     try {
       await this.run(["push", ...options], [`${sha}:refs/heads/${branch}`], signal);
+      await this.noteTip(branch, sha);
       return "pushed";
     } catch (error) {
       if (/\[rejected\] \((fetch first|non-fast-forward)\)/.test(String(error))) return "moved";
@@ -96,12 +97,24 @@ export class Remote {
   async wouldRestore(branch: string, ours: string, theirs: string): Promise<boolean> {
     const { foundBranch, startSha } = this.terms;
     if (branch !== foundBranch || !startSha) return false;
-    return (await this.holds(ours, startSha)) && !(await this.holds(theirs, startSha));
+    for (const tip of [startSha, this.tipRef]) {
+      if ((await this.holds(ours, tip)) && !(await this.holds(theirs, tip))) return true;
+    }
+    return false;
+  }
+
+  /** Remembers, for `wouldRestore`, a commit that was the branch's tip and that the loop's work now builds on. */
+  async noteTip(branch: string, sha: string): Promise<void> {
+    if (branch === this.terms.foundBranch) await this.mirror.git(["update-ref", this.tipRef, sha]);
   }
 
   /** Throws unless the remote would take a push. It sends nothing, so rules that judge a push's content are not tried. */
   async tryPush(sha: string, branch: string): Promise<void> {
     await this.run(["push", "--dry-run", "--no-verify", "--no-signed"], [`${sha}:refs/heads/${branch}`]);
+  }
+
+  private get tipRef(): string {
+    return `refs/tips/${shortHash(this.terms.foundBranch, this.terms.startSha)}`;
   }
 
   /** False too for a commit that the mirror has never seen. */

@@ -52,6 +52,7 @@ export async function takeInOthersCommits(step: Step): Promise<Question | null> 
   }
   await step.maker.discard();
   const kept = await repository.setAside({ head: joined, work: joined, uncommitted: null });
+  await remote.noteTip(terms.branch, theirs);
   await setHead(step, joined);
   const message = `Took in ${theirs.slice(0, 12)}, which someone else pushed. What the maker had is kept as ${kept}.`;
   await step.emit({ type: "controller", message });

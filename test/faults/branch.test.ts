@@ -88,6 +88,30 @@ describe.concurrent("when someone else pushes to the branch", () => {
     expect(git(repo, "rev-list", branch)).toContain(theirs);
     expect(filesOn(repo, branch)).toContain("done.txt");
   });
+
+  it("a named branch never gets back a commit that they dropped, however often it is rewritten", async () => {
+    const repo = site.repo();
+    git(repo, "branch", "topic");
+    const goes = [1, 2].map(() => join(site.folder(), "go"));
+    const maker = byIteration(`touch a; ${COMMIT}`, ...goes.map((go) => `${awaits(go)}; ${DONE}`));
+    const loop = await site.start({ repo, branch: "topic", maker });
+    await hears(loop, "ready");
+    await pushed(loop, repo);
+    for (const [at, go] of goes.entries()) {
+      await eventually(async () =>
+        expect(await loop.summary()).toMatchObject({ status: "running", iteration: at + 2 }),
+      );
+      git(repo, "branch", "-f", "topic", "main");
+      const theirs = pushTo(repo, "topic", { [`theirs-${at}.txt`]: "" });
+      writeFileSync(go, "");
+      expect((await reaches(loop, "waiting")).reason).toContain(
+        `${theirs.slice(0, 12)} to topic, and it drops commits`,
+      );
+      await loop.decide({ decision: "approve" });
+    }
+    expect((await loop.result()).stopReason).toBe("verified");
+    expect(filesOn(repo, "topic")).toEqual(["README.md", "done.txt", "theirs-1.txt"]);
+  });
 });
 
 describe.concurrent("the branch", () => {
