@@ -35,9 +35,10 @@ export function steeringActivities(host: Host) {
       const event = { type: "edit", sender: redactor.text(sender), note: null, changes: [], problem: null } as const;
       try {
         if (incoming.closed) throw new InputError(incoming.closed);
-        const edit = parseEdit(incoming.payload);
-        if (redactor.finds(JSON.stringify(edit)))
+        // Before it is parsed, since a complaint about a value would quote the start of it.
+        if (redactor.finds(JSON.stringify(incoming.payload ?? null)))
           throw new InputError("The edit holds the value of a key. Take it out.");
+        const edit = parseEdit(incoming.payload);
         const accepted = { ...edit, sender, holdouts: holdoutsOf(edit, terms, incoming.holdouts) };
         await store.edits.add(loopId, incoming.id, accepted);
         await store.timeline.add(loopId, n, { ...event, changes: [], state: "pending" }, `edit-${incoming.id}`);

@@ -2,7 +2,7 @@ import { type Fields, fieldsOf, listOf, textOf } from "../../domain/json.ts";
 import type { ProviderName } from "./credentials.ts";
 import { type ReadEvent, readChat, readGemini, readMessages, readResponses } from "./protocols.ts";
 
-export interface Endpoint {
+interface Endpoint {
   /** Matches a whole request target, undecoded. Its `path` group is all that goes upstream. */
   target: RegExp;
   /** Null where the provider charges nothing. */

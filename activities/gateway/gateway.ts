@@ -18,7 +18,7 @@ const MAX_CALLS_IN_FLIGHT = 16;
 
 const REMEMBERED_CHARS = 2 * 1024 * 1024;
 
-export interface SessionRequest {
+interface SessionRequest {
   box: Pick<Box, "forward">;
   provider: ProviderName;
   meter: Meter;

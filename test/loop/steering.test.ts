@@ -163,6 +163,7 @@ describe.concurrent("an edit", () => {
       [{ budget: { maxIterations: 0 } }],
       [{ gates: [{ kind: "verifier-approves", required: false }] }],
       [{ verifier: null }],
+      [{ budget: { maxIterations: `${"x".repeat(40)}${GH_TOKEN}` } }],
     ];
     for (const args of bad) await run.signal("steer", ...args);
     await run.signal("decide", { decision: "approve" });
@@ -186,6 +187,7 @@ describe.concurrent("an edit", () => {
       wallClockMsPerIteration: 2_700_000,
     });
     expect(editsOf(record, "rejected").map(({ sender }) => sender)).toEqual(bad.map(() => "cron-job"));
+    expect(JSON.stringify(record)).not.toContain(GH_TOKEN.slice(0, 15));
     expect(editsOf(record, "applied")).toMatchObject([
       { sender: "cron-job", note: "From a script." },
       { note: "Hello." },
