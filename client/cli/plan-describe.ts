@@ -3,8 +3,9 @@ import { inDependencyOrder, predecessors } from "../../domain/plan/graph.ts";
 import type { PlanRecord, PlanStatus, PlanSummary, TaskRecord } from "../../domain/plan/record.ts";
 import type { TaskSpec } from "../../domain/plan/task.ts";
 import type { TaskStatus } from "../../domain/record.ts";
-import { commandText, gateName, isCommandGate } from "../../domain/spec.ts";
+import { gateName } from "../../domain/spec.ts";
 import { formatDuration, oneLine } from "../../domain/text.ts";
+import { gateText } from "../words.ts";
 import { bold, dim, indent, type Line, type Piece, styled, table } from "./terminal.ts";
 
 /** Deeper tasks stay at this indent, and name what they follow. */
@@ -116,10 +117,6 @@ export function describeTask(task: TaskSpec): Line[] {
   return [
     [bold(id), `  ${title}`, dim(`  ${facts.filter(Boolean).join(" · ")}`)],
     ...(description ? [indent(description, "    ")] : []),
-    ...gates.map((gate) =>
-      dim(
-        `    ${gateName(gate)}: ${isCommandGate(gate) ? commandText(gate.command) : "assertion" in gate ? gate.assertion : ""}`,
-      ),
-    ),
+    ...gates.map((gate) => dim(`    ${gateName(gate)}: ${gateText(gate)}`)),
   ];
 }

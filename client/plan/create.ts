@@ -55,7 +55,7 @@ export async function createPlan(context: Context, given: ResolvedPlan, options:
 
   const { loop, tasks, context: files } = given;
   const { maxParallel = given.options.maxParallel, tags = [], evolve = "off" } = options;
-  refuseSecrets(context, [given, imported], loop.devbox);
+  refuseSecrets(context, [given, imported], loop.devbox, loop.maker);
   const gates = [...loop.gates, ...(given.options.finalGates ?? []), ...tasks.flatMap((task) => task.gates)];
   const { holdouts, files: heldOut } = await readPlanHoldouts(gates);
   const { holdoutNames } = preflightRequest({ ...loop, gates });

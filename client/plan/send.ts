@@ -19,8 +19,8 @@ const MAX_MESSAGE_BYTES = 1_900_000;
  */
 export async function send(context: Context, id: string, message: OwnerMessage, gates: Gate[] = []): Promise<Reply> {
   const { store } = context;
-  const { name, devbox } = await store.loops.terms(id);
-  refuseSecrets(context, message, devbox);
+  const { name, devbox, maker } = await store.loops.terms(id);
+  refuseSecrets(context, message, devbox, maker);
   if (Buffer.byteLength(JSON.stringify(message)) > MAX_MESSAGE_BYTES) {
     throw new RefusedError("That edit is larger than 1.9 MB. Send it in parts.");
   }

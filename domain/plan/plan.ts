@@ -65,7 +65,7 @@ export interface Judgement {
   verdict?: { loopId: string; passed: boolean; reason: string };
 }
 
-export interface Progress {
+interface Progress {
   /** The commit of the integration branch. */
   head: string;
   adoptedSha?: string;

@@ -10,7 +10,7 @@ export const byTask = (scripts, otherwise) =>
 export const OWN_FILE = `echo "$PAWL_TASK" > "$PAWL_TASK.txt" && git add -A && git commit -qm work --allow-empty`;
 
 /** Rules on whichever gates the prompt asks about, and passes them all unless `$PASS` is false. */
-export const APPROVES = `printf '\`\`\`report_verdict\\n{"per_gate":[%s],"overall":"%s"}\\n\`\`\`\\n' "$(
+const APPROVES = `printf '\`\`\`report_verdict\\n{"per_gate":[%s],"overall":"%s"}\\n\`\`\`\\n' "$(
   printf '%s\\n' "$PROMPT" | sed -n 's/^ *{ \\("kind": .*\\), "passed": <.*/{\\1,"passed":'"\${PASS:-true}"',"evidence":"Read it.","failing_reason":"Not so.","file_line":"README.md:1"}/p' | paste -sd,
 )" "$(if \${PASS:-true}; then echo pass; else echo fail; fi)"`;
 
