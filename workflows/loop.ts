@@ -121,7 +121,7 @@ async function runIteration(
     const { result, hold } = from;
     if (result) return { result, endedAt };
     from.hold = undefined;
-    const next = await waiting.out(hold as Hold);
+    const next = await waiting.out(hold as Hold, { toSpend: true });
     endedAt = next ?? endedAt;
     await child.signal(proceedSignal, next).catch(() => {});
   }

@@ -1,4 +1,5 @@
 import { condition, getExternalWorkflowHandle } from "@temporalio/workflow";
+import { dailyWait } from "../domain/control/guard.ts";
 import type { LoopState } from "../domain/control/state.ts";
 import type { Hold, Place, Question } from "../domain/control/steps.ts";
 import type { LoopStatus } from "../domain/record.ts";
@@ -69,7 +70,7 @@ export class Waiting {
   }
 
   /** Waits as a step's hold asks. Gives the place to carry on at, or null when the loop was cancelled. */
-  async out(hold: Hold): Promise<Place | null> {
+  async out(hold: Hold, { toSpend = false } = {}): Promise<Place | null> {
     const { state } = this;
     if (state.cancelled) return null;
     if (hold.hold === "decision") await this.ask(hold.question);
@@ -80,11 +81,19 @@ export class Waiting {
       else await this.status.remark("The worker stopped in the middle of a step. Carrying on from there.");
     }
     while (!state.cancelled) {
+      const wait = toSpend && state.parentId ? await this.sharedDayWait() : null;
       const place = this.clearance();
-      if (place) return place;
-      await this.seekClearance();
+      if (wait) await this.park(wait.until, wait.reason);
+      else if (place) return place;
+      else await this.seekClearance();
     }
     return null;
+  }
+
+  /** A standing loop keeps none of its day's budget for a loop that waits, so that must ask again before it spends. */
+  private async sharedDayWait() {
+    const spend = await control.readSpend(this.state.id, this.state.n);
+    return spend.shared?.promised === undefined ? null : dailyWait(this.state, spend, spend.now);
   }
 
   /** The new epoch shuts the old host out, should it only have been asleep. */

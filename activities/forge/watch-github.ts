@@ -35,7 +35,7 @@ interface Remark {
 
 function stateOf(said = ""): Check["state"] {
   if (["failure", "error", "timed_out"].includes(said)) return "red";
-  return ["pending", "cancelled"].includes(said) ? "pending" : "fine";
+  return said === "pending" || said === "cancelled" ? said : "fine";
 }
 
 /** Gitea and Forgejo differ so little here that it serves them too. */

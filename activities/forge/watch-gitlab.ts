@@ -42,6 +42,7 @@ interface Note {
 
 function stateOf({ status, allow_failure: optional }: Status): Check["state"] {
   if (optional || ["success", "skipped", "manual"].includes(status)) return "fine";
+  if (status === "canceled") return "cancelled";
   return status === "failed" ? "red" : "pending";
 }
 

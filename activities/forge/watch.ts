@@ -17,7 +17,8 @@ interface OpenPull {
 export interface Check {
   name: string;
   detail: string;
-  state: "red" | "pending" | "fine";
+  /** One that was `cancelled` has ended, and says nothing of the commit. */
+  state: "red" | "pending" | "cancelled" | "fine";
 }
 
 export interface ReviewComment {

@@ -1,26 +1,25 @@
 import { branchOf } from "../../domain/control/names.ts";
 import { InputError, RefusedError } from "../../domain/errors.ts";
-import { toMicroUsd, toUsd } from "../../domain/money.ts";
+import { toUsd } from "../../domain/money.ts";
 import type { Terms } from "../../domain/spec.ts";
-import { failed, queueOf, started, whyNoMoreLoops } from "../../domain/standing/items.ts";
+import { failed, queueOf, started } from "../../domain/standing/items.ts";
+import { whyNoMoreLoops } from "../../domain/standing/limits.ts";
 import { itemLoopId } from "../../domain/standing/names.ts";
 import { goalFor } from "../../domain/standing/prompts.ts";
 import type { StandingItem } from "../../domain/standing/record.ts";
 import { oneLine } from "../../domain/text.ts";
-import { readSettings } from "../../infra/settings.ts";
 import { readReadiness, type StoredStanding } from "../../infra/store/standing-record.ts";
 import { startChildLoop } from "../child-loop.ts";
 import type { Host } from "../host.ts";
+import { readSpend } from "../spend.ts";
 import type { Run } from "../workspace/stages.ts";
 import { currentTerms, survey } from "./base-box.ts";
 
 /** In dollars: what is `left` of today's budget, and how much of that the iterations under way may yet spend. */
-export async function leftToday({ store, home }: Host, id: string): Promise<{ left: number; promised: number }> {
-  const now = Date.now();
-  const shared = await store.ledger.shared(id, now);
+export async function leftToday(host: Host, id: string): Promise<{ left: number; promised: number }> {
+  const { shared, installation } = await readSpend(host, id, 0);
   const own = shared ? shared.today.limit - shared.today.used : 0;
-  const cap = readSettings(home).maxCostUsdDaily;
-  const left = cap ? Math.min(own, toMicroUsd(cap) - (await store.ledger.installationToday(now))) : own;
+  const left = installation ? Math.min(own, installation.cap - installation.today) : own;
   return { left: toUsd(left), promised: toUsd(shared?.promised ?? 0) };
 }
 
@@ -31,7 +30,7 @@ interface Starting {
   searchable: boolean;
 }
 
-/** Gives the items that wait a loop each, within the limits. Returns their keys. */
+/** Gives the items that wait a loop each, within the limits. Returns the keys of those that it tried. */
 export async function startLoops(
   host: Host,
   standing: StoredStanding,
@@ -43,7 +42,8 @@ export async function startLoops(
   // The file may have been replaced since the tick began.
   if (rules.autonomy === "report") return [];
   const queue = queueOf(await store.standing.items(id)).filter(({ origin }) => !broughtOnly || origin === "event");
-  const keys: string[] = [];
+  const tried: string[] = [];
+  let loops = 0;
   const keep = (item: StandingItem) => store.standing.changeItems(id, [item]);
   const { level, lapse } = await levelNow(host, standing);
   const { left } = await leftToday(host, id);
@@ -54,11 +54,12 @@ export async function startLoops(
     const reason =
       (level === "report" && lapse) ||
       (item.pending && "Waits for its checks to end.") ||
-      whyNoMoreLoops(rules, terms.budget, { left, busy, started: keys.length });
+      whyNoMoreLoops(rules, terms.budget, { left, busy, started: loops });
     if (reason) {
       if (item.reason !== reason) await keep({ ...item, reason });
       continue;
     }
+    tried.push(item.key);
     const loopId = itemLoopId(terms.name, item.key, n);
     try {
       const own = { ...(await termsFor(host, standing, item, loopId)), askBeforePush: level !== "unattended" };
@@ -66,7 +67,7 @@ export async function startLoops(
       await keep(started(item, loopId));
       await startChildLoop(host, loopId, own, searchable);
       if (lapse) await store.timeline.add(loopId, 0, { type: "notice", message: lapse }, "lapse");
-      keys.push(item.key);
+      loops++;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       const reason = oneLine(run.redactor.text(error.message), 500);
@@ -74,7 +75,7 @@ export async function startLoops(
       await keep(error instanceof RefusedError ? { ...item, reason } : failed(item, reason));
     }
   }
-  return keys;
+  return tried;
 }
 
 /** The file's level, or the lower one that is still earned, with the reason. The base and the settings change too. */

@@ -19,7 +19,7 @@ export interface Fix {
 
 const goalOf = (...lines: string[]) => clip(lines.join("\n"), MAX_ITEM_GOAL_CHARS);
 const isRed = ({ state }: Check) => state === "red";
-const arePending = (checks: Check[]) => checks.length === 0 || checks.some(({ state }) => state === "pending");
+const isFine = ({ state }: Check) => state === "fine";
 
 function toMend(what: string, checks: Check[]): string {
   const failures = checks.filter(isRed).map(({ name, detail }) => `- ${oneLine(`${name}: ${detail}`, 1000)}`);
@@ -27,7 +27,7 @@ function toMend(what: string, checks: Check[]): string {
 }
 
 function quiet(key: string, version: string, checks: Check[]): Quiet {
-  return { key, version, quiet: arePending(checks) ? "pending" : "fine" };
+  return { key, version, quiet: checks.length > 0 && checks.every(isFine) ? "fine" : "pending" };
 }
 
 /**
@@ -87,9 +87,10 @@ export async function baseItem(
   const awaitsMerge = fix?.pull && !(await watch.mergedAt(fix.pull));
   const checks = await watch.checks(await base.head());
   if (!checks.some(isRed)) return quiet(BASE_KEY, "", checks);
-  const version = shortHash(checks.flatMap((check) => (isRed(check) ? check.name : [])).sort());
+  // The first job of a matrix to fail cancels the others, and which one that is varies.
+  const version = shortHash(checks.flatMap((check) => (isFine(check) ? [] : check.name)).sort());
   // While others run, the set is not yet known.
-  if (arePending(checks)) return quiet(BASE_KEY, version, checks);
+  if (checks.some(({ state }) => state === "pending")) return quiet(BASE_KEY, version, checks);
   const item = { key: BASE_KEY, version, goal: toMend(base.name, checks) };
   if (fix?.version !== version) return item;
   if (!awaitsMerge) return { ...item, redAt: fix.sha };

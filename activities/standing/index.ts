@@ -21,7 +21,7 @@ const ITEMS_IN_NOTICE = 20;
 type Tick = TickRequest & { n: number };
 
 /** What a tick has done so far. The lists hold items' keys. */
-export type TickWork = Record<"fresh" | "moved" | "pruned" | "started", string[]> & { error: string | null };
+export type TickWork = Record<"fresh" | "moved" | "pruned" | "tried", string[]> & { error: string | null };
 
 /** Any worker can do these: a tick's box lasts for one activity. */
 export function standingActivities(host: Host, searchable: boolean) {
@@ -41,7 +41,7 @@ export function standingActivities(host: Host, searchable: boolean) {
     /** The tick's number, or null when there is to be none. A person's own tick runs even during a pause. */
     async openTick({ id, cause }: TickRequest): Promise<number | null> {
       const standing = await findStanding(store, id);
-      const status = standing?.row.status;
+      const status = standing?.status;
       if (!standing || status === "stopped" || (status === "paused" && cause !== "manual")) return null;
       if (cause === "event" && (await store.standing.events(id)).length === 0) return null;
       const [last] = await store.standing.ticks(id, 1);
@@ -67,19 +67,19 @@ export function standingActivities(host: Host, searchable: boolean) {
       on(id, (standing, run) => startLoops(host, standing, { n, broughtOnly, searchable }, run)),
 
     async closeTick({ id, n, cause }: Tick, { error, pruned, ...work }: TickWork) {
-      const [fresh, moved] = [new Set(work.fresh), new Set(work.moved)];
+      const [fresh, tried] = [new Set(work.fresh), new Set(work.tried)];
+      const moved = new Set([...work.moved, ...tried]);
+      const stored = await store.standing.items(id);
+      const started = ({ key, state }: StandingItem) => tried.has(key) && state === "working";
       const quiet = fresh.size > 0 ? "report" : "empty";
-      const kind = error ? "failed" : work.started.length > 0 ? "action" : quiet;
+      const kind = error ? "failed" : stored.some(started) ? "action" : quiet;
       await store.standing.closeTick(id, n, kind, error);
       await store.ledger.settleReservations(id);
-      const [[tick, previous], stored, spend] = await Promise.all([
+      const [[tick, previous], spend] = await Promise.all([
         store.standing.ticks(id, 2),
-        store.standing.items(id),
         store.ledger.sums(id, n, Date.now()),
       ]);
-      const items = stored.map((item) =>
-        actionOn(item, { started: work.started.includes(item.key), fresh: fresh.has(item.key) }),
-      );
+      const items = stored.map((item) => actionOn(item, { started: started(item), fresh: fresh.has(item.key) }));
       const costUsd = toUsd(spend.iteration);
       const result: TickResult = { items, costUsd, pruned, n, at: `${tick?.at}`, cause, kind, error };
       const told = stored.filter(

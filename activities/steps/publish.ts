@@ -7,7 +7,7 @@ import { forgeFor } from "../forge/forges.ts";
 import { publish as openPullRequest } from "../forge/publish.ts";
 import { diffText } from "../git/trees.ts";
 import { COMMIT_LOST, holdsGradedCommit } from "./branch.ts";
-import { ask, MAX_REQUEST_DIFF_BYTES, mayPush } from "./questions.ts";
+import { ask, MAX_REQUEST_DIFF_BYTES } from "./questions.ts";
 import type { Step } from "./step.ts";
 
 /** A remote that is down for a minute or two must not cost a verified change its pull request. */
@@ -25,12 +25,9 @@ export async function publish(step: Step): Promise<Stepped<Published>> {
   const { patches } = await repository.diff(terms.baseSha, sha);
   if (patches.length === 0) return { done: "published", said: "The change is empty, so there is no pull request." };
 
-  if (!(await mayPush(step, sha))) {
-    return { hold: "decision", question: await askToPush(step, sha) };
-  }
-
   const [pushed] = await Promise.all([pusher.confirm(sha, PUSH_PATIENCE_MS, signal), noteRewrittenBase(step)]);
   signal.throwIfAborted();
+  if (pushed.push === "held") return { hold: "decision", question: await askToPush(step, sha) };
   const retry = `\`pawl publish ${loopId}\` tries again.`;
   if (pushed.push === "failed")
     return { done: "failed", said: `No pull request was opened, because ${pushed.reason}\n${retry}` };

@@ -2,7 +2,7 @@ import { branchOf } from "../../domain/control/names.ts";
 import type { Question } from "../../domain/control/steps.ts";
 import { shortHash } from "../../domain/hash.ts";
 import type { DecisionRequest } from "../../domain/record.ts";
-import { pushesUnasked } from "../../domain/standing/items.ts";
+import { pushesUnasked } from "../../domain/standing/limits.ts";
 import { clip } from "../../domain/text.ts";
 import type { Step } from "./step.ts";
 
@@ -35,15 +35,18 @@ export async function answers(
 
 /**
  * A standing loop's file counts as it is now, so that leave to push can be taken back from loops that have started.
- * No person handed its loops a branch, so any but a loop's own takes only a verified commit.
+ * Once the owner has been asked, only their answer counts. No person handed its loops a branch, so any but a loop's own
+ * takes only a verified commit.
  */
 export async function mayPush(step: Pick<Step, "store" | "loopId" | "terms">, sha: string): Promise<boolean> {
   const { store, loopId } = step;
   const { askBeforePush, parent, branch } = step.terms;
-  const approved = async () => (await answers(step, "push", "approve")).some(({ request }) => request.sha === sha);
-  if (askBeforePush) return approved();
-  if (parent?.kind !== "standing") return true;
+  if (!askBeforePush && parent?.kind !== "standing") return true;
+  const asked = (await store.decisions.all(loopId)).filter(({ request }) => request.kind === "push");
+  if (askBeforePush || !parent || asked.length > 0) {
+    return asked.some(({ request, decision }) => request.sha === sha && decision === "approve");
+  }
   if (branch !== branchOf(loopId) && !(await store.standing.commits(loopId, "verified")).includes(sha)) return false;
   const standing = await store.standing.setup(parent.id);
-  return (standing !== null && pushesUnasked(standing.rules, branch)) || approved();
+  return standing !== null && pushesUnasked(standing.rules, loopId, branch);
 }

@@ -73,6 +73,10 @@ export async function addStanding(context: Context, { name, loop, rules }: Stand
   await store.loops.create(id, terms, [], "standing");
   await store.grading.addHoldouts(id, draft.holdouts);
   await store.standing.save(id, terms, { rules, traits, addedAt: before?.addedAt ?? new Date().toISOString() });
-  if (before?.row.status !== "paused") await store.loops.setStatus(id, "running", null, null);
+  if (before?.status !== "paused") await store.loops.setStatus(id, "running", null, null);
+  // They may wait for a daily budget that is now larger.
+  const { workflow } = await context.temporal();
+  const parked = await store.loops.list({ parentId: id, status: ["parked"] });
+  await Promise.allSettled(parked.map((loop) => workflow.getHandle(loop.id).signal("wake")));
   return id;
 }

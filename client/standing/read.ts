@@ -9,17 +9,16 @@ import {
 } from "../../domain/standing/record.ts";
 import { nextTick } from "../../domain/standing/schedule.ts";
 import { DAY_MS, startOfUtcDay } from "../../domain/time.ts";
+import { readSummary } from "../../infra/store/record.ts";
 import { readItems, readReadiness, type StoredStanding } from "../../infra/store/standing-record.ts";
 import type { Context } from "../context.ts";
 
 const SHOWN_TICKS = 50;
 
-export async function summaryOf(
-  { store }: Context,
-  { id, row, rules, terms }: StoredStanding,
-): Promise<StandingSummary> {
+export async function summaryOf({ store }: Context, { id, rules, terms }: StoredStanding): Promise<StandingSummary> {
   const now = Date.now();
-  const [items, [lastTick = null], spend] = await Promise.all([
+  const [row, items, [lastTick = null], spend] = await Promise.all([
+    readSummary(store, id),
     readItems(store, id),
     store.standing.ticks(id, 1),
     store.ledger.shared(id, now),

@@ -105,7 +105,7 @@ export class StandingLoops {
   /** Cancels its loops and forgets its items. The loops and their spend stay in the record. */
   async remove(name: string): Promise<{ name: string; cancelled: string[] }> {
     const { store } = this.context;
-    const { id, row } = await this.find(name);
+    const { id, terms } = await this.find(name);
     const temporal = await this.context.temporal();
     await (await import("./schedules.ts")).deleteSchedules(temporal, id).catch(rethrowTyped);
     await store.loops.setStatus(id, "stopped", "Removed by the owner.", "user_cancelled");
@@ -118,7 +118,7 @@ export class StandingLoops {
     const cancelled = (await store.loops.list({ parentId: id, status: LIVE_STATUSES })).map((loop) => loop.id);
     await Promise.all(cancelled.map((loopId) => new LoopHandle(this.context, loopId).cancel()));
     await store.standing.forget(id);
-    return { name: row.name, cancelled };
+    return { name: terms.name, cancelled };
   }
 
   /** Of a standing file, or a plain loop file, that need not have been added. `show` has it for one that has. */
@@ -155,7 +155,8 @@ export class StandingLoops {
 
   /** Gives the standing loop's id. */
   private async answer(name: string, key: string, event: ItemEvent): Promise<string> {
-    const { id, items } = await this.show(name);
+    const { id } = await this.find(name);
+    const items = await (await stored()).readItems(this.context.store, id);
     const item = items.find((each) => each.key === key);
     if (!item) throw new InputError(`"${name}" has no item "${key}". \`pawl standing show\` lists them.`);
     if (item.state === "working") throw new RefusedError(`Loop ${item.attempts.at(-1)?.loopId} is working on it.`);

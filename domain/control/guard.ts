@@ -27,7 +27,7 @@ export interface SharedSpend {
   today: { used: number; limit: number };
   /** Only a plan has one. Its loops wait at this cap instead of stopping, because the plan pauses there. */
   total: { used: number; limit: number } | null;
-  /** Only under a standing loop: what the iterations that its other loops have under way may still cost. */
+  /** Only under a standing loop: what the iterations that its other loops are running may still cost. */
   promised?: number;
 }
 
@@ -53,18 +53,23 @@ export function guard(state: LoopState, spend: Spend, now: number): Next {
 
   const total = spend.shared?.total;
   if (total && total.used >= total.limit) return { do: "park", ...sharedBudgetWait(now) };
-  const dailyCap = dailyCapReached(state, spend);
-  if (dailyCap) return { do: "park", until: startOfUtcDay(now) + DAY_MS, reason: dailyCap };
-  const { shared } = spend;
-  if (shared?.promised && shared.today.used + shared.promised >= shared.today.limit) {
-    // Two loops that gave way to each other must not look again at the same moment.
-    const apartMs = (now % 100) * 200;
-    return { do: "park", until: now + LOOK_AGAIN_MS + apartMs, reason: OTHERS_MAY_SPEND };
-  }
+  const daily = dailyWait(state, spend, now);
+  if (daily) return { do: "park", ...daily };
   if (state.retryAt > now) {
     return { do: "park", until: state.retryAt, reason: `Backing off after an error: ${state.lastReason}` };
   }
   return state.replanDue ? { do: "replan", trigger: state.replanDue } : { do: "iterate" };
+}
+
+/** Null when today's budgets let the loop spend. */
+export function dailyWait(state: LoopState, spend: Spend, now: number): { until: number; reason: string } | null {
+  const dailyCap = dailyCapReached(state, spend);
+  if (dailyCap) return { until: startOfUtcDay(now) + DAY_MS, reason: dailyCap };
+  const { shared } = spend;
+  if (!shared?.promised || shared.today.used + shared.promised < shared.today.limit) return null;
+  // Two loops that gave way to each other must not look again at the same moment.
+  const apartMs = (now % 100) * 200;
+  return { until: now + LOOK_AGAIN_MS + apartMs, reason: OTHERS_MAY_SPEND };
 }
 
 function stopFor(state: LoopState, spend: Spend): Stop | null {

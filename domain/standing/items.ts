@@ -1,11 +1,9 @@
-import picomatch from "picomatch";
-import { branchOf } from "../control/names.ts";
 import { shortHash } from "../hash.ts";
 import type { LoopSummary } from "../record.ts";
-import type { Budget } from "../spec.ts";
 import { oneLine } from "../text.ts";
 import { DAY_MS } from "../time.ts";
-import type { Finding, Sighting, StandingItem, StandingRules, TickItem } from "./record.ts";
+import { type Limits, withinLimits } from "./limits.ts";
+import type { Finding, Sighting, StandingItem, TickItem } from "./record.ts";
 
 const MAX_FAILURES = 3;
 const KEPT_ATTEMPTS = 10;
@@ -37,8 +35,6 @@ interface Reconciled {
   /** The keys of items that are new, or that someone other than Pawl has changed. */
   fresh: string[];
 }
-
-type Limits = Pick<StandingRules, "autonomy" | "branches" | "escalate">;
 
 /** The items after a look. Starts nothing: every item that is left `reported` may be given a loop. */
 export function reconcile(stored: StandingItem[], { found, events, loops, now }: Sight, limits: Limits): Reconciled {
@@ -169,51 +165,12 @@ function sameButFor(own: string[], before: string, after: string): boolean {
   return old.length === parts.length && parts.every((part, at) => part === old[at] || isOwn(part, at));
 }
 
-/** A person may release an item that was theirs to decide. No one item widens the list of branches. */
-function withinLimits(item: StandingItem, { autonomy, branches, escalate }: Limits): StandingItem {
-  if (item.state !== "reported") return item;
-  const { key, branch, released } = item;
-  const listed = matches(escalate, key) ? "The standing file lists it under `escalate`." : undefined;
-  const reason =
-    autonomy !== "report" && branch && !matches(branches, branch)
-      ? `Its branch ${branch} is not in the standing file's \`branches\`.`
-      : !released && (item.escalate ?? listed);
-  return reason ? { ...item, state: "escalated", reason } : item;
-}
-
-export function pushesUnasked({ autonomy, branches }: Limits, branch: string): boolean {
-  return autonomy === "unattended" && (branch.startsWith(branchOf("")) || matches(branches, branch));
-}
-
-/** The last glob that matches decides, and `!` excludes. */
-function matches(globs: string[], name: string): boolean {
-  const last = globs.findLast((glob) => picomatch.isMatch(name, glob.replace(/^!(?=.)/, ""), { dot: true }));
-  return last !== undefined && !last.startsWith("!");
-}
-
 /** The items that wait for a loop, in the order in which they get one. A retry yields to an untried item. */
 export function queueOf(items: StandingItem[]): StandingItem[] {
   const place = ({ rank }: StandingItem) => rank ?? items.length;
   return items
     .filter(({ state }) => state === "reported")
     .sort((one, other) => one.failures - other.failures || place(one) - place(other));
-}
-
-/**
- * Null if a tick may start one more loop. A daily budget stops a loop only between iterations, so each loop that is
- * `busy` or was just `started` is counted at what an iteration may cost. `left` is today's dollars.
- */
-export function whyNoMoreLoops(
-  { maxLoopsPerTick }: Pick<StandingRules, "maxLoopsPerTick">,
-  budget: Budget,
-  now: { left: number; busy: number; started: number },
-): string | null {
-  if (now.left <= 0) return "Waits for tomorrow: the daily budget is spent.";
-  if (now.started >= maxLoopsPerTick) return `Waits for a later tick: maxLoopsPerTick is ${maxLoopsPerTick}.`;
-  const mayBeSpent = (now.busy + now.started) * Math.min(budget.maxCostUsdPerIteration, budget.maxCostUsdTotal);
-  return mayBeSpent < now.left
-    ? null
-    : "Waits for a later tick: the running loops may need the rest of the daily budget.";
 }
 
 /** What a tick did with an item. */

@@ -32,8 +32,7 @@ export function ledgerIn(db: Db) {
       )
       .where("parent_id", "=", parentId)
       .where("id", "!=", asking)
-      .where("status", "!=", "stopped")
-      .where((row) => row("status", "=", "running").or("open.n", "is not", null))
+      .where("status", "=", "running")
       .execute();
     return others.reduce((sum, { terms, spent }) => {
       const { budget }: Terms = JSON.parse(terms);
@@ -121,7 +120,13 @@ export function ledgerIn(db: Db) {
           sql<number>`coalesce(sum(micro_usd), 0)`.as("total"),
           sql<number>`coalesce(sum(case when at >= ${dayStart(now)} then micro_usd end), 0)`.as("today"),
         ])
-        .where("loop_id", "in", sql<string>`(select id from loops where id = ${parent.id} or parent_id = ${parent.id})`)
+        .where(
+          parent.kind === "plan"
+            ? sql<boolean>`loop_id in (select id from loops where id = ${parent.id} or parent_id = ${parent.id})`
+            : // A standing loop's history has no end, so only the day's charges are read.
+              sql<boolean>`at >= ${dayStart(now)}
+                and (select coalesce(parent_id, id) from loops where id = ledger.loop_id) = ${parent.id}`,
+        )
         .executeTakeFirstOrThrow();
       return {
         today: { used: today, limit: toMicroUsd(budget.maxCostUsdDaily) },

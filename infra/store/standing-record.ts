@@ -1,5 +1,5 @@
 import { InputError } from "../../domain/errors.ts";
-import type { LoopSummary } from "../../domain/record.ts";
+import type { LoopStatus } from "../../domain/record.ts";
 import { isSameRepo } from "../../domain/repo-url.ts";
 import type { Terms } from "../../domain/spec.ts";
 import { type LoopFacts, settle, takeAnswer } from "../../domain/standing/items.ts";
@@ -13,14 +13,14 @@ import type { Store } from "./store.ts";
 
 export interface StoredStanding extends StandingSetup {
   id: string;
-  row: LoopSummary;
+  status: LoopStatus;
   terms: Terms;
 }
 
 /** Null if there is none, or it has been removed. */
 export async function findStanding(store: Store, id: string): Promise<StoredStanding | null> {
-  const [setup, row] = await Promise.all([store.standing.setup(id), store.loops.summary(id)]);
-  return setup && row && { ...setup, id, row, terms: await store.loops.terms(id) };
+  const setup = await store.standing.setup(id);
+  return setup && { ...setup, id, terms: await store.loops.terms(id) };
 }
 
 export async function readStanding(store: Store, nameOrId: string): Promise<StoredStanding> {
@@ -46,8 +46,8 @@ export async function readLoopFacts(store: Store, items: StandingItem[]): Promis
 type Scored = Pick<StoredStanding, "terms" | "traits"> & { rules: Pick<StandingRules, "budgeted"> };
 
 export async function readReadiness({ store, home }: { store: Store; home: string }, { terms, traits, rules }: Scored) {
-  const verified = await store.loops.list({ kind: "loop", stopReason: "verified" });
-  const verifiedRuns = verified.filter(({ repo }) => isSameRepo(repo, terms.repo)).length;
+  const verified = (await store.standing.verifiedRuns()).filter(({ repo }) => isSameRepo(repo, terms.repo));
+  const verifiedRuns = verified.reduce((sum, { runs }) => sum + runs, 0);
   const channels = readSettings(home).notify.length;
   return readinessOf({ ...terms, ...traits, budgeted: rules.budgeted, channels, verifiedRuns });
 }

@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { RefusedError } from "../../domain/errors.ts";
 import { toUsd } from "../../domain/money.ts";
 import type { Traits } from "../../domain/preflight.ts";
-import type { Outcome } from "../../domain/record.ts";
+import type { LoopStatus, Outcome } from "../../domain/record.ts";
 import type { Terms } from "../../domain/spec.ts";
 import type { ItemEvent } from "../../domain/standing/items.ts";
 import type { StandingItem, StandingRules, TickCause, TickKind, TickSummary } from "../../domain/standing/record.ts";
@@ -55,9 +55,14 @@ export function standingIn(db: Db) {
     },
 
     /** Null once it is removed. */
-    async setup(id: string): Promise<StandingSetup | null> {
-      const row = await db.selectFrom("standing").select("body").where("loop_id", "=", id).executeTakeFirst();
-      return row ? JSON.parse(row.body) : null;
+    async setup(id: string): Promise<(StandingSetup & { status: LoopStatus }) | null> {
+      const row = await db
+        .selectFrom("standing")
+        .innerJoin("loops", "loops.id", "standing.loop_id")
+        .select(["body", "status"])
+        .where("loop_id", "=", id)
+        .executeTakeFirst();
+      return row ? { ...JSON.parse(row.body), status: row.status } : null;
     },
 
     /** Its ticks, its loops and its spend stay in the record. */
@@ -159,6 +164,16 @@ export function standingIn(db: Db) {
         .execute();
       return rows.map((row) => ({ day: row.day, costUsd: toUsd(row.microUsd) }));
     },
+
+    /** How many loops have stopped verified, for each spelling of a repository. */
+    verifiedRuns: () =>
+      db
+        .selectFrom("loops")
+        .select(["repo", sql<number>`count(*)`.as("runs")])
+        .where("kind", "=", "loop")
+        .where("stop_reason", "=", "verified")
+        .groupBy("repo")
+        .execute(),
 
     /** The commits that a loop's iterations ended on, or only those that ended with `wanted`. */
     async commits(loopId: string, wanted?: Outcome): Promise<string[]> {

@@ -9,6 +9,11 @@ const side = (ref, id = 1) => ({ ref, sha: ref, repo: id && { id } });
 const pull = (number, head) => ({ number, title: "T", html_url: "u", updated_at: AFTER, head, base: side("main") });
 const comment = (login, body, at = AFTER) => ({ user: { login }, body, path: "a.js", created_at: at });
 
+const matrix = (sha, ...conclusions) => ({
+  [`/commits/${sha}/status`]: { statuses: [] },
+  [`/commits/${sha}/check-runs`]: { check_runs: conclusions.map((conclusion, at) => ({ name: `${at}`, conclusion })) },
+});
+
 const GITHUB = {
   "/pulls?state=open": [
     pull(1, side("red")),
@@ -20,6 +25,10 @@ const GITHUB = {
   "/commits/red/check-runs": { check_runs: [{ name: "tests", conclusion: "failure", output: { title: "2 failed" } }] },
   "/commits/running/status": { statuses: [] },
   "/commits/running/check-runs": { check_runs: [{ name: "tests", conclusion: null }] },
+  ...matrix("first", "failure", "cancelled"),
+  ...matrix("second", "cancelled", "failure"),
+  ...matrix("stopped", "success", "cancelled"),
+  ...matrix("unfinished", "failure", null),
   "/pulls/1/reviews": [{ user: { login: "writer" }, state: "APPROVED", body: "Fine.", submitted_at: AFTER }],
   "/pulls/1/comments": [
     comment("reader", "Add a miner."),
@@ -104,6 +113,15 @@ test("on GitHub, check runs count as checks, and forks and strangers' comments c
   ]);
   expect(await issueItems(watch)).toMatchObject([{ key: "issue/5" }]);
   await expect(baseItem(watch, baseAt("unknown"), null)).rejects.toThrow("GitHub answered 404");
+});
+
+test("a base is one red item whichever failed job cancelled the others, and a cancelled job is no pass", async (t) => {
+  const watch = await onGitHub(t);
+  const [first, second, ...undecided] = await Promise.all(
+    ["first", "second", "stopped", "unfinished"].map((sha) => baseItem(watch, baseAt(sha), null)),
+  );
+  expect(second).toMatchObject({ version: first.version, goal: expect.stringContaining("- 1:") });
+  expect(undecided).toMatchObject([{ quiet: "pending" }, { quiet: "pending" }]);
 });
 
 test("a review is no news when only its latest comment has gone", async (t) => {

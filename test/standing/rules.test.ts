@@ -8,7 +8,9 @@ import { parseOrThrow } from "../../domain/loop-file/problems.ts";
 import { estimateOf } from "../../domain/standing/estimate.ts";
 import { standingSchema } from "../../domain/standing/file.ts";
 import { parseTriage } from "../../domain/standing/findings.ts";
-import { queueOf, reconcile, started, whyNoMoreLoops } from "../../domain/standing/items.ts";
+import { queueOf, reconcile, started } from "../../domain/standing/items.ts";
+import { pushesUnasked, whyNoMoreLoops } from "../../domain/standing/limits.ts";
+import { itemLoopId } from "../../domain/standing/names.ts";
 import { auditFindings, outdatedFindings } from "../../domain/standing/npm.ts";
 import { pipFindings, readRequirements } from "../../domain/standing/pip.ts";
 import { readinessOf } from "../../domain/standing/readiness.ts";
@@ -187,6 +189,14 @@ test.each([
   [{ left: 0, busy: 0, started: 0 }, expect.stringContaining("tomorrow")],
 ])("one more loop, at ten dollars an iteration and %j", (now, reason) => {
   expect(whyNoMoreLoops(rulesOf(), parseLoop({ goal: "g" }).budget, now)).toEqual(reason);
+});
+
+test("a loop pushes unasked only to its item's own branches, and to those that are listed", () => {
+  const rules = rulesOf({ autonomy: "unattended", branches: ["**", "!pawl/**"] });
+  const own = (key, tick) => `pawl/${itemLoopId("n", key, tick)}`;
+  const branches = [own("k", 2), own("k", 1), "fix/a", own("other", 1), "pawl/someone-elses"];
+  const allowed = branches.filter((branch) => pushesUnasked(rules, itemLoopId("n", "k", 2), branch));
+  expect(allowed).toEqual(branches.slice(0, 3));
 });
 
 test("triage's output is read whole or not at all", () => {

@@ -168,6 +168,16 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
     ]);
   });
 
+  test("tells of an item that is escalated because no loop can start for it, and is not steered", async () => {
+    const keys = { autonomy: "assisted", triage: { source: "events" }, branches: ["fix/*"] };
+    const watch = await addStanding(site, "unstarted", keys);
+    await site.pawl.standing.bring("unstarted", item("a", "1", { branch: "fix/none" }));
+    await watch.tick();
+    expect(await watch.tick()).toMatchObject({ kind: "empty", items: [{ action: "escalated" }] });
+    await toldOf("unstarted", "loop.tick", "escalated a: 3 attempts failed");
+    await expect(site.pawl.loop(watch.added.id).steer({ note: "Hurry." })).rejects.toThrow("Edit its file");
+  });
+
   test("has its loops share the day's budget, and push no more once that leave is taken back", async () => {
     const repo = await trusted();
     git(repo, "branch", "shared/a");
@@ -185,11 +195,23 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
     expect(parked).toMatchObject({ iteration: 1, reason: expect.stringContaining("may need the rest of the daily") });
     await eventually(() => expect(git(repo, "rev-parse", parked.branch)).toBe(parked.sha));
 
-    await site.pawl.standing.add({ ...watch.file, branches: [] });
+    // One that waits midway holds up no other, and then finds the day's budget spent.
+    await named.pause({ now: true });
+    await free.resume();
+    const waitsForMidnight = (loop) =>
+      eventually(async () => expect((await loop.summary()).reason).toContain("Spent the daily $1.00"));
+    await waitsForMidnight(free);
+    await Promise.all([free.cancel(), named.resume()]);
+    await waitsForMidnight(named);
+
+    const raised = { ...watch.file, budget: { ...watch.file.budget, maxCostUsdDaily: 5 } };
+    await site.pawl.standing.add({ ...raised, branches: [] });
     writeFileSync(`${gate}/go`, "");
     await reaches(named, "waiting");
-    expect([(await named.waitingFor()).kind, (await watch.show()).todayUsd]).toEqual(["push", 1]);
-    expect((await named.cancel()).reason).toContain("Nothing was pushed, since nobody approved it");
+    expect([(await named.waitingFor()).kind, (await watch.show()).todayUsd]).toEqual(["push", 1.8]);
+    await site.pawl.standing.add(raised);
+    await named.decide({ decision: "reject" });
+    expect((await named.result()).reason).toContain("Nothing was pushed, since nobody approved it");
     expect(git(repo, "rev-parse", "shared/a")).toBe(git(repo, "rev-parse", "main"));
   });
 

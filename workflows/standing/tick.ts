@@ -54,12 +54,12 @@ export async function tick(request: TickRequest): Promise<TickResult | null> {
   const n = await openTick(request);
   if (n === null) return null;
   const at = { ...request, n };
-  const work: TickWork = { fresh: [], moved: [], pruned: [], started: [], error: null };
+  const work: TickWork = { fresh: [], moved: [], pruned: [], tried: [], error: null };
   try {
     const { worthRanking, worthStarting, ...seen } = await triage(at);
     Object.assign(work, seen);
     if (worthRanking) await rankItems(at);
-    if (worthStarting) work.started = await startLoops(at, work.error !== null || request.cause === "event");
+    if (worthStarting) work.tried = await startLoops(at, work.error !== null || request.cause === "event");
   } catch (error) {
     work.error = messageOf(error);
   }
