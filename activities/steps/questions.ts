@@ -41,9 +41,9 @@ export async function answers(
 export async function mayPush(step: Pick<Step, "store" | "loopId" | "terms">, sha: string): Promise<boolean> {
   const { store, loopId } = step;
   const { askBeforePush, parent, branch } = step.terms;
-  if (!askBeforePush && parent?.kind !== "standing") return true;
+  if (parent?.kind !== "standing") return !askBeforePush;
   const asked = (await store.decisions.all(loopId)).filter(({ request }) => request.kind === "push");
-  if (askBeforePush || !parent || asked.length > 0) {
+  if (askBeforePush || asked.length > 0) {
     return asked.some(({ request, decision }) => request.sha === sha && decision === "approve");
   }
   if (branch !== branchOf(loopId) && !(await store.standing.commits(loopId, "verified")).includes(sha)) return false;

@@ -78,7 +78,7 @@ export function reconcile(stored: StandingItem[], { found, events, loops, now }:
   function hasGone(item: StandingItem): boolean {
     const sighting = seen.get(item.key);
     if (item.origin === "event") {
-      const old = crowdedOut.has(item) || now - Date.parse(item.foundAt) > EVENT_KEPT_MS;
+      const old = crowdedOut.has(item) || (found !== null && now - Date.parse(item.foundAt) > EVENT_KEPT_MS);
       return old && !sighting && item.state !== "working";
     }
     if (!sighting) return found !== null;

@@ -169,6 +169,7 @@ describe("items", () => {
     expect(busy).toMatchObject([{ version: "1", state: "working" }]);
     const again = after(busy, [], { stopReason: "verified" }).items;
     expect(again).toMatchObject([{ version: "2", state: "reported" }]);
+    expect(after(again, null, { now: 31 * 86_400_000 }).pruned).toEqual([]);
     expect(after(again, [], { now: 31 * 86_400_000 }).items).toEqual([]);
   });
 

@@ -175,7 +175,7 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
     await watch.tick();
     expect(await watch.tick()).toMatchObject({ kind: "empty", items: [{ action: "escalated" }] });
     await toldOf("unstarted", "loop.tick", "escalated a: 3 attempts failed");
-    await expect(site.pawl.loop(watch.added.id).steer({ note: "Hurry." })).rejects.toThrow("Edit its file");
+    expect((await site.cli(["steer", watch.added.id, "--note", "Hurry."])).stderr).toContain("Edit its file");
   });
 
   test("has its loops share the day's budget, and push no more once that leave is taken back", async () => {

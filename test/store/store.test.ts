@@ -152,4 +152,21 @@ describe.each(["SQLite", ...(hasPostgres ? ["Postgres"] : [])])("the record on %
     expect(await store.loops.position(id)).toMatchObject({ host: "b", epoch: 1, sha: "new", makerBox: null });
     expect(await store.hosts.leftOn("a")).toEqual([{ loopId: id, box: "box" }]);
   });
+
+  it("gives a standing loop's day, with what only its running loops may yet spend", async () => {
+    const budget = { maxCostUsdDaily: 5, maxCostUsdPerIteration: 2, maxCostUsdTotal: 9 };
+    const parent = { kind: "standing", id: "watch" };
+    await store.loops.create("watch", { ...termsOf("watch"), budget }, [], "standing");
+    for (const status of ["running", "waiting", "stopped"]) {
+      const loopId = `watch-${status}`;
+      await store.loops.create(loopId, { ...termsOf(loopId), repo: "/watched", budget, parent }, []);
+      await store.iterations.open(loopId, 1, {});
+      await store.ledger.write({ loopId, n: 1, role: "maker" }, charge("call", 500_000), "settled");
+      await store.loops.setStatus(loopId, status, null, status === "stopped" ? "verified" : null);
+    }
+    const today = { used: 1_500_000, limit: 5_000_000 };
+    expect(await store.ledger.shared("watch", Date.now())).toEqual({ today, total: null, promised: 1_500_000 });
+    expect((await store.ledger.shared("watch", Date.now() + 86_400_000)).today.used).toBe(0);
+    expect(await store.standing.verifiedRuns()).toContainEqual({ repo: "/watched", runs: 1 });
+  });
 });
