@@ -48,7 +48,7 @@ export function draftStanding(context: Context, loop: LoopSpec, id: string, need
 export async function addStanding(context: Context, { name, loop, rules }: StandingSpec): Promise<string> {
   const { store } = context;
   const id = standingId(name);
-  refuseSecrets(context, rules, loop.devbox);
+  refuseSecrets(context, rules, loop.devbox, loop.maker);
   const draft = await draftStanding(context, loop, id, rules.autonomy !== "report" || rules.rank);
   // Its own row has a branch as every loop's does. Nothing is ever pushed to it.
   const terms = { ...draft.terms, askBeforePush: true };
