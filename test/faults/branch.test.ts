@@ -27,12 +27,12 @@ const APPROVES = says("report_verdict", verdict(GATES));
 const { site, github } = await installationWithGitHub();
 
 /** Pushes a commit to the branch, as a colleague would. */
-function pushTo(remote, branch, files) {
+function pushTo(remote, branch, files, { onTopOf = branch } = {}) {
   const clone = site.folder();
-  git(clone, "clone", "-q", "-b", branch, remote, ".");
+  git(clone, "clone", "-q", "-b", onTopOf, remote, ".");
   git(writeFiles(clone, files), "add", "-A");
   git(clone, "commit", "-qm", "A colleague's commit");
-  git(clone, "push", "-q");
+  git(clone, "push", "-q", "origin", `${onTopOf === branch ? "" : "+"}HEAD:${branch}`);
   return git(clone, "rev-parse", "HEAD");
 }
 
@@ -101,8 +101,7 @@ describe.concurrent("when someone else pushes to the branch", () => {
       await eventually(async () =>
         expect(await loop.summary()).toMatchObject({ status: "running", iteration: at + 2 }),
       );
-      git(repo, "branch", "-f", "topic", "main");
-      const theirs = pushTo(repo, "topic", { [`theirs-${at}.txt`]: "" });
+      const theirs = pushTo(repo, "topic", { [`theirs-${at}.txt`]: "" }, { onTopOf: "main" });
       writeFileSync(go, "");
       expect((await reaches(loop, "waiting")).reason).toContain(
         `${theirs.slice(0, 12)} to topic, and it drops commits`,
