@@ -11,6 +11,7 @@ import {
   type PlanVersion,
   planSummary,
 } from "../../domain/plan/record.ts";
+import { nextRecurrence } from "../../domain/plan/recurrence.ts";
 import { inMergeOrder } from "../../domain/plan/task.ts";
 import type { Decision, LoopEvent, TranscriptLine } from "../../domain/record.ts";
 import type { Gate } from "../../domain/spec.ts";
@@ -57,6 +58,7 @@ export class PlanHandle {
       ...options
     } = plan.settings;
     const { count, judgement } = plan.progress;
+    const dueAt = nextRecurrence(plan);
     return {
       ...summary,
       ...options,
@@ -71,6 +73,7 @@ export class PlanHandle {
         conflicts: work?.merge?.conflicts ?? [],
       })),
       finalLoopId: judgement?.verdict?.loopId ?? judgement?.loop?.loopId ?? null,
+      nextRunAt: dueAt === null ? null : new Date(dueAt).toISOString(),
       questions: await this.questions(),
       terms: plan.terms,
     };

@@ -129,12 +129,12 @@ function plans(pawl: Pawl) {
     }),
 
     plan: procedure({ id }, async ({ id }) => {
-      const { status, maxParallel, mergeQueue, finalLoopId, tasks } = await pawl.plans.get(id).overview();
+      const { status, maxParallel, mergeQueue, finalLoopId, nextRunAt, tasks } = await pawl.plans.get(id).overview();
       const places = layOut(tasks);
       const lines = tasks.map(({ id, title, status, reason, priority, loopId, costUsd }) => {
         return { id, title, status, reason, priority, loopId, costUsd, ...(places.get(id) as GraphPlace) };
       });
-      return { status, maxParallel, mergeQueue, finalLoopId, tasks: lines };
+      return { status, maxParallel, mergeQueue, finalLoopId, nextRunAt, tasks: lines };
     }),
 
     task: procedure({ id, task: z.string() }, async ({ id, task }) => {

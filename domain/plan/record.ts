@@ -30,6 +30,8 @@ export interface PlanRecord extends PlanSummary, PlanOptions {
   mergeQueue: { task: string; loopId: string | null; conflicts: string[] }[];
   /** The loop that judged, or is judging, the whole change. */
   finalLoopId: string | null;
+  /** When a recurring task is next due, also after the plan has ended. Null if none will run again. */
+  nextRunAt: string | null;
   /** Open questions, each with the id to decide it on: the plan's own, or one of its loops'. */
   questions: { id: string; request: DecisionRequest }[];
   timeline: LoopEvent[];

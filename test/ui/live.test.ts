@@ -240,6 +240,23 @@ describe.skipIf(!hasBrowser).concurrent("the dashboard, on a live stack", () => 
     });
   });
 
+  it("cancels the recurring task of a plan that has ended", async () => {
+    const plan = await site.pawl.plans.create({
+      ...site.spec({ gates: [], maker: agent(`touch "$PAWL_TASK.txt"; ${COMMIT}`) }),
+      tasks: [{ id: "yearly", title: "The yearly task", repeat: "0 0 1 1 *" }],
+    });
+
+    await visit(`/plans/${plan.id}`, async (page) => {
+      await becomes(page, "Done");
+      expect((await plan.record()).nextRunAt).toMatch(/-01-01T00:00:00/);
+      await press(page, "Cancel");
+      await sees(page.getByRole("dialog"), "Its recurring tasks will not run again.");
+      await press(page, "Yes, cancel");
+      await page.getByRole("button", { name: "Cancel" }).first().waitFor({ state: "detached" });
+      await eventually(async () => expect(await plan.record()).toMatchObject({ status: "done", nextRunAt: null }));
+    });
+  });
+
   it("ticks, pauses and resumes a standing loop, and answers its escalated items", async () => {
     const item = { key: "flaky-test", version: "1", goal: "Mend the flaky test.", url: "https://example.com/1" };
     const items = [item, ...["flaky-docs", "flaky-lint's"].map((key) => ({ ...item, key }))];

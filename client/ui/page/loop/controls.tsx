@@ -13,7 +13,8 @@ import { GateEditor, gatesOf, rowsOf } from "../parts/gate-editor.tsx";
 import { Prose } from "../parts/text.tsx";
 import type { Loop } from "./page.tsx";
 
-export function Controls({ loop }: { loop: Loop }) {
+/** `recurs` is for a plan that will run again after it has ended, and so can still be cancelled. */
+export function Controls({ loop, recurs = false }: { loop: Loop; recurs?: boolean }) {
   const { id, status, stopReason } = loop;
   const action = useAction();
   const [dialog, setDialog] = useState<"steer" | "cancel" | null>(null);
@@ -41,7 +42,7 @@ export function Controls({ loop }: { loop: Loop }) {
       {status === "running" && (
         <Do action={action} label="Pause now" title="Stops the turn in flight, and keeps its work" work={pause(true)} />
       )}
-      {status !== "stopped" && (
+      {(status !== "stopped" || recurs) && (
         <button type="button" onClick={() => setDialog("cancel")}>
           Cancel
         </button>
@@ -64,7 +65,10 @@ export function Controls({ loop }: { loop: Loop }) {
           send={() => call("cancel", { id })}
           onClose={close}
         >
-          <p>It cannot be continued afterwards. Its branch and its record are kept.</p>
+          <p>
+            {status === "stopped" ? "Its recurring tasks will not run again." : "It cannot be continued afterwards."}{" "}
+            Its branch and its record are kept.
+          </p>
         </Dialog>
       )}
     </>

@@ -38,7 +38,7 @@ export function PlanPage({ id, home, revision }: PageProps) {
               </>
             }
           >
-            <Controls loop={loop} />
+            <Controls loop={loop} recurs={plan.nextRunAt !== null} />
           </Heading>
           <Whereabouts loop={loop} home={home} />
           {(loop.waitingFor || plan.status !== "running" || plan.tasks.length === 0) && <Reason loop={loop} />}
