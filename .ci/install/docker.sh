@@ -5,9 +5,9 @@ pawl_ci_state="${XDG_CACHE_HOME:-$HOME/.cache}/pawl-ci"
 export DOCKER_HOST="unix://$pawl_ci_state/docker.sock"
 
 pawl_install_packages() {
-  command -v dockerd >/dev/null && command -v debootstrap >/dev/null && return
+  command -v dockerd >/dev/null && command -v mmdebstrap >/dev/null && return
   apt-get update -qq &&
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends docker.io debootstrap
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends docker.io mmdebstrap
 }
 
 pawl_start_docker() {
@@ -29,22 +29,21 @@ pawl_start_docker() {
   return 1
 }
 
-pawl_has_image() {
-  docker image inspect "$1" >/dev/null 2>&1
-}
-
-# Fills the folder $1 with a minimal Debian, git, and the packages in $2.
+# Fills the folder $1 with a minimal Debian, git and make.
 pawl_bootstrap() {
   local mirror
   mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | head -n 1)
   rm -rf --one-file-system "$1"
-  mkdir -p "$pawl_ci_state/debs"
-  debootstrap --variant=minbase --cache-dir="$pawl_ci_state/debs" --include="git,ca-certificates,procps${2:+,$2}" \
-    bookworm "$1" $mirror >"$pawl_ci_state/debootstrap.log" 2>&1 || {
-    tail -n 20 "$pawl_ci_state/debootstrap.log" >&2
+  mmdebstrap --quiet --variant=apt --include=git,ca-certificates,procps,make --dpkgopt=force-unsafe-io \
+    --dpkgopt=path-exclude=/usr/share/{doc,man,locale}/'*' --skip=cleanup/apt/lists bookworm "$1" $mirror
+}
+
+pawl_add_python() {
+  DEBIAN_FRONTEND=noninteractive chroot "$1" apt-get install -y -qq --no-install-recommends \
+    python3 python3-{venv,pip,setuptools,wheel,pytest} >"$pawl_ci_state/python.log" 2>&1 || {
+    tail -n 20 "$pawl_ci_state/python.log" >&2
     return 1
   }
-  rm -rf "$1"/var/cache/apt/archives/*.deb "$1"/usr/share/{doc,man,locale}/*
 }
 
 # Adds this machine's node and npm to the folder $1, with the certificates that its registry needs.
@@ -62,20 +61,16 @@ pawl_add_node() {
 
 # Imports the folder $1 as the image $2, with the further arguments given to `docker import`.
 pawl_import() {
-  tar -C "$1" -c . | docker import -c 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
+  tar -C "$1" --exclude='./var/*/apt/*/*' -c . | docker import -c 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
     "${@:3}" - "$2" >/dev/null
 }
 
 pawl_build_images() {
   local root="$pawl_ci_state/rootfs" trust='ENV NODE_EXTRA_CA_CERTS=/etc/ssl/registry-ca.pem'
-  if ! pawl_has_image pawl-test-bare || ! pawl_has_image pawl-test-node; then
-    pawl_bootstrap "$root" make && pawl_import "$root" pawl-test-bare &&
-      pawl_add_node "$root" && pawl_import "$root" pawl-test-node -c "$trust" || return
-  fi
-  if ! pawl_has_image pawl-test-python; then
-    pawl_bootstrap "$root" make,python3,python3-venv,python3-pip,python3-setuptools,python3-wheel,python3-pytest &&
-      pawl_add_node "$root" && pawl_import "$root" pawl-test-python -c "$trust" || return
-  fi
+  docker image inspect pawl-test-{bare,node,python} >/dev/null 2>&1 && return
+  pawl_bootstrap "$root" && pawl_import "$root" pawl-test-bare &&
+    pawl_add_node "$root" && pawl_import "$root" pawl-test-node -c "$trust" &&
+    pawl_add_python "$root" && pawl_import "$root" pawl-test-python -c "$trust" || return
   rm -rf --one-file-system "$root"
 }
 

@@ -1,5 +1,5 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync, utimesSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { git, installation, writeFiles } from "../support/pawl.ts";
@@ -26,19 +26,9 @@ beforeAll(() => {
   git(source, "commit", "-qm", "The package");
 });
 
-const SOURCES = {
-  async "npm pack"() {
-    // This checkout's dependencies serve the build. An old lockfile keeps `prepare` from installing them again.
-    symlinkSync(realpathSync("node_modules"), join(source, "node_modules"));
-    utimesSync(join(source, "package-lock.json"), 0, 0);
-    const [{ filename }] = JSON.parse((await npm(source, "pack", "--json")).stdout);
-    return join(source, filename);
-  },
-  "a git URL": async () => `git+file://${source}`,
-};
-
-describe.for(Object.keys(SOURCES))("the package, installed from %s", { timeout: 900_000 }, (from) => {
-  const app = join(site.dir, from.replaceAll(" ", "-"));
+// npm builds and packs a git URL before it installs it, so this covers a tarball too, given that both hold the same.
+describe("the package, installed from a git URL", { timeout: 900_000 }, () => {
+  const app = join(site.dir, "app");
   const installed = join(app, "node_modules/pawl-loops");
   const run = (program, ...args) => {
     const own = { PAWL_HOME: join(app, "home"), TMPDIR: app, DOCKER_HOST: `unix://${app}/none.sock` };
@@ -50,9 +40,21 @@ describe.for(Object.keys(SOURCES))("the package, installed from %s", { timeout: 
     mkdirSync(app);
     writeFiles(app, { "package.json": '{ "type": "module" }', "guard.js": LOAD_GUARD });
     // Newer versions of three Octokit packages need Node 22, which is why package.json pins them.
-    await npm(app, "install", "--engine-strict", await SOURCES[from](), "@types/node@20");
+    await npm(app, "install", "--engine-strict", `git+file://${source}`, "@types/node@20");
   }, 900_000);
   afterAll(() => pawl("down"));
+
+  it("holds the files that `npm pack` gives", async () => {
+    const [{ files }] = JSON.parse((await npm(".", "pack", "--dry-run", "--ignore-scripts", "--json")).stdout);
+    const found = readdirSync(installed, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => relative(installed, join(parentPath, name)));
+    // A bundle's name holds a hash that depends on where it was built.
+    const named = (paths) => paths.map((path) => path.replace(/-[A-Z0-9]{8}\./, ".")).sort();
+    expect(named(found.filter((path) => !path.startsWith("node_modules/")))).toEqual(
+      named(files.map(({ path }) => path)),
+    );
+  });
 
   it("runs the demo, and ships the schema", async () => {
     expect(JSON.parse((await pawl("demo", "--json")).stdout).stopReason).toBe("verified");
