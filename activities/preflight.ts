@@ -59,10 +59,14 @@ async function checkIssue(machine: Machine, { issue: url, devbox }: PreflightReq
   return { issue: { title, body }, notices: open ? [] : [`The issue ${url} is already closed.`] };
 }
 
+let isGitRecent = false;
+
 /** An older `update-ref --stdin` keeps its answers in a buffer, so the mirror would wait for them for ever. */
 async function checkGit(mirror: Mirror): Promise<void> {
+  if (isGitRecent) return;
   const version = (await mirror.git(["--version"])).trim();
-  if (version.localeCompare(`git version ${MIN_GIT}`, "en", { numeric: true }) >= 0) return;
+  isGitRecent = version.localeCompare(`git version ${MIN_GIT}`, "en", { numeric: true }) >= 0;
+  if (isGitRecent) return;
   throw new InputError(
     `The worker has ${version}, and Pawl needs ${MIN_GIT} or later. Upgrade git, then run \`pawl up\`.`,
   );

@@ -4,7 +4,7 @@ import { peerMarks } from "./peer.js";
 import { marksOf, redLoop, standIn } from "./stand-in.js";
 import { DOCKER, makeRepo, median, repeat, report, size, withInstallation, writeLoopFile } from "./support.js";
 
-const SAMPLES = size(5, 1);
+const SAMPLES = size(9, 1);
 /** For the run before to finish removing its containers. */
 const SETTLE_MS = 300;
 
@@ -25,10 +25,22 @@ await withInstallation(async ({ pawl, cli, dir }) => {
   await peerRun();
   await pawlRun();
 
-  const reference = median(await repeat(SAMPLES, () => toFirstAgent(peerRun)));
-  const shared = { unit: "ms", against: "peer", reference };
-  const up = await repeat(SAMPLES, () => toFirstAgent(pawlRun));
-  report({ measure: "Start to first agent, stack up", pawl: median(up), maxRatio: 1, ...shared });
-  const down = await repeat(SAMPLES, () => cli(["down"]).then(() => toFirstAgent(pawlRun)));
-  report({ measure: "Start to first agent, stack down", pawl: median(down), maxRatio: 3, ...shared });
+  // In turns, so that a slow minute of the machine's falls on both.
+  async function compare(stack, maxRatio, before) {
+    const pairs = await repeat(SAMPLES, async () => {
+      await before?.();
+      return [await toFirstAgent(peerRun), await toFirstAgent(pawlRun)];
+    });
+    const [reference, own] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+    report({
+      measure: `Start to first agent, stack ${stack}`,
+      unit: "ms",
+      pawl: own,
+      against: "peer",
+      reference,
+      maxRatio,
+    });
+  }
+  await compare("up", 1);
+  await compare("down", 3, () => cli(["down"]));
 });

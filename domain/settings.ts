@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { REST_AFTER_MS } from "./control/state.ts";
 import { dollars, duration } from "./loop-file/values.ts";
 import { DAY_MS } from "./time.ts";

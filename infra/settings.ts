@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { withoutEmptyKeys } from "../domain/loop-file/values.ts";
 import { type Settings, settingsSchema } from "../domain/settings.ts";
 import { readYamlFile } from "./yaml-file.ts";

@@ -1,10 +1,10 @@
 // Builds dist/. `node scripts/build.js NAME...` builds only the named parts.
 import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import packageJson from "../package.json" with { type: "json" };
+import { trim } from "./trim.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -28,34 +28,14 @@ const INLINE = [
   "proper-lockfile",
   "proxy-chain",
   "ipaddr.js",
+  "dockerode",
 ];
 
 // Bundled CommonJS still asks for Node's own modules with `require`.
 const REQUIRE =
   'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
 
-// zod's entry point names its messages in every language, and only English is ever used.
-const englishOnly = {
-  name: "english-only",
-  setup: (builder) =>
-    builder.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
-      contents: 'export { default as en } from "./en.js";',
-    })),
-};
-
-// Temporal's client builds every message type when it loads. A third are those of its workers and of its cloud's API.
-const clientMessagesOnly = {
-  name: "client-messages-only",
-  setup: (builder) =>
-    builder.onLoad({ filter: /@temporalio.proto.protos.json-module\.js$/ }, ({ path }) => {
-      const { coresdk: _workers, ...types } = createRequire(path)(path).toJSON().nested;
-      delete types.temporal.nested.api.nested.cloud;
-      const json = JSON.stringify(JSON.stringify(types));
-      return { contents: `module.exports = new (require("protobufjs/light").Root)().addJSON(JSON.parse(${json}));` };
-    }),
-};
-
-function bundle(entryPoints, inline) {
+function bundle(entryPoints, inline, options) {
   const external = Object.keys(packageJson.dependencies).filter((name) => !inline.includes(name));
   return build({
     ...common,
@@ -64,10 +44,9 @@ function bundle(entryPoints, inline) {
     format: "esm",
     splitting: true,
     banner: { js: REQUIRE },
-    // Libraries tell their errors apart by class name, as proxy-chain does.
-    keepNames: true,
-    plugins: [englishOnly, clientMessagesOnly],
+    plugins: [trim],
     outdir: "dist",
+    ...options,
   });
 }
 
@@ -77,7 +56,10 @@ const parts = {
     await Promise.all([
       bundle({ index: "client/index.ts", cli: "client/cli/main.ts" }, [...INLINE, ...temporalClient]),
       // The worker's SDK finds its threads and its native bridge by path, so it stays as installed.
-      bundle({ worker: "workers/main.ts", check: "workers/check.ts", supervisor: "workers/supervisor.ts" }, INLINE),
+      bundle({ worker: "workers/main.ts", check: "workers/check.ts", supervisor: "workers/supervisor.ts" }, INLINE, {
+        // proxy-chain tells its errors apart by class name.
+        keepNames: true,
+      }),
     ]);
     chmodSync("dist/cli.js", 0o755);
   },

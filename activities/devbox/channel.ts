@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from "node:http2";
 import { type Duplex, Readable, type Writable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../domain/errors.ts";
 import { oneLine } from "../../domain/text.ts";
 import { linkOver } from "../../infra/helper/link.ts";

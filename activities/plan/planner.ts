@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Stepped } from "../../domain/control/steps.ts";
 import { InputError } from "../../domain/errors.ts";
 import type { JobResult } from "../../domain/plan/jobs.ts";

@@ -8,7 +8,6 @@ import { connect, type Pawl } from "../pawl.ts";
 import * as describe from "./describe.ts";
 import { followToEnd, onInterrupt } from "./follow.ts";
 import { watchingStack } from "./stack-watch.ts";
-import { record as describeStanding } from "./standing-describe.ts";
 import { answer, bold, dim, onProgress, say } from "./terminal.ts";
 
 const INBOX_DIFF_LINES = 30;
@@ -125,5 +124,5 @@ export async function decide(
   if (!request) throw new InputError(`Name the item with --request KEY, as \`pawl inbox ${loop.id}\` prints it.`);
   if (note) throw new InputError("An item takes no note. Once its loop has started, `pawl steer` can give it one.");
   await decideEscalated(pawl, loop.id, request, decision);
-  answer(json, await pawl.standing.show(loop.id), describeStanding);
+  answer(json, await pawl.standing.show(loop.id), (await import("./standing-describe.ts")).record);
 }

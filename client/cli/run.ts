@@ -36,15 +36,20 @@ export async function start(file: string | undefined, flags: Flags): Promise<num
 async function create(file: string | undefined, flags: Flags, signal?: AbortSignal): Promise<LoopHandle> {
   const [source, pawl] = await Promise.all([loadLoop(file, flags), openPawl()]);
   say(...source.remarks.map(dim));
-  const onChecked = (terms: Terms) => showTerms(source, terms, true);
+  let checked: Terms | undefined;
+  function onChecked(terms: Terms) {
+    checked = terms;
+    say("", ...describeTerms(terms, { withAgents: true }));
+  }
   const loop = await withClock("Getting ready", pawl.createFromSpec(source.spec, { id: flags.id, signal, onChecked }));
+  // Only now, so that the loop does not wait for a look at the owner's checkout.
+  if (checked) await showUnseen(source, checked);
   say(["Loop ", bold(loop.id)]);
   return loop;
 }
 
-async function showTerms(source: LoopSource, terms: Terms, withAgents: boolean): Promise<void> {
-  const unseen = await unseenWork(source, terms);
-  say("", ...describeTerms(terms, { withAgents }), ...unseen.map((line) => [styled("yellow", "Note: "), line]), "");
+async function showUnseen(source: LoopSource, terms: Terms): Promise<void> {
+  say(...(await unseenWork(source, terms)).map((line) => [styled("yellow", "Note: "), line]), "");
 }
 
 /** Red gates are no failure here: a goal is often to turn them green. */
@@ -52,7 +57,10 @@ async function dryRun(file: string | undefined, flags: Flags): Promise<number> {
   const source = await loadLoop(file, flags, false);
   say(...source.remarks.map(dim));
   const { env } = process;
-  const onChecked = (terms: Terms) => showTerms(source, terms, false);
+  function onChecked(terms: Terms) {
+    say("", ...describeTerms(terms, { withAgents: false }));
+    return showUnseen(source, terms);
+  }
   const result = await withClock("Dry run", dryRunLoop(source.spec, { env, onProgress, onChecked }));
   answer(flags.json, result, describeDryRun);
   return result.failure ? EXIT.failed : 0;

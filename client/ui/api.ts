@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { budgetSchema } from "../../domain/loop-file/budget.ts";
 import { scheduleText } from "../../domain/standing/schedule.ts";
 import { oneLine } from "../../domain/text.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseOrThrow } from "../../domain/loop-file/problems.ts";
 
 /** One thing that the page can ask. The page's calls are typed from these. */

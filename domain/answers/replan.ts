@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Replan } from "../record.ts";
 import { clip } from "../text.ts";
 import { soleReport } from "./blocks.ts";

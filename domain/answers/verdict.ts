@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { GateResult, Ruling, Verdict } from "../record.ts";
 import { type Gate, gateName } from "../spec.ts";
 import { clip, oneLine } from "../text.ts";

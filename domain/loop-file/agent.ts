@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Agent, ENGINE_NAMES, type EngineName } from "../spec.ts";
 import { command, line, list, operand, section } from "./values.ts";
 

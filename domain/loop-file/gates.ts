@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Gate, gateName } from "../spec.ts";
 import { command, duration, flag, line, list, quoted, text, utf8Bytes, withoutEmptyKeys } from "./values.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isFields } from "../json.ts";
 import { loopSchema } from "./parse.ts";
 

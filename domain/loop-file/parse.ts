@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isFields } from "../json.ts";
 import { parseIssueUrl } from "../repo-url.ts";
 import type { LoopSpec } from "../spec.ts";

@@ -1,5 +1,5 @@
 import parseDuration from "parse-duration";
-import { z } from "zod";
+import * as z from "zod";
 import { isFields } from "../json.ts";
 import type { Command } from "../spec.ts";
 import { oneLine } from "../text.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { InputError } from "../errors.ts";
 import { makerSchema } from "../loop-file/agent.ts";
 import { gatesSchema } from "../loop-file/gates.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { blocksNamed, parseBlock } from "../answers/blocks.ts";
 import { InputError } from "../errors.ts";
 import type { Gate } from "../spec.ts";

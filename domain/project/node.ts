@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { InputError, messageOf } from "../errors.ts";
 import { chain, type FoundGate, lintGate, type Project, REPORT, type Recipe } from "./project.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isFields } from "../json.ts";
 import { budgetEditSchema, budgetSchema } from "../loop-file/budget.ts";
 import { loopKeys, toLoopSpec } from "../loop-file/parse.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { InputError, messageOf } from "../errors.ts";
 import { shortHash } from "../hash.ts";
 import { branchSchema } from "../loop-file/forge.ts";

@@ -1,5 +1,5 @@
 // What `npm outdated --json` and `npm audit --json` print, as items.
-import { z } from "zod";
+import * as z from "zod";
 import type { Finding } from "./record.ts";
 import { ALONE, updatesOf } from "./updates.ts";
 

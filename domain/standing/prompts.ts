@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { soleReport } from "../answers/blocks.ts";
 import { answerFormat, paragraphs, quoteList } from "../prompts/parts.ts";
 import { fence, oneLine, plainText } from "../text.ts";

@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { z } from "zod";
+import * as z from "zod";
 import { duration, line, quoted } from "../loop-file/values.ts";
 import { formatDuration } from "../text.ts";
 import { DAY_MS, HOUR_MS } from "../time.ts";

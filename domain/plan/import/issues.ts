@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseOrThrow } from "../../loop-file/problems.ts";
 import { type Imported, priorityOf, toTasks } from "./items.ts";
 
