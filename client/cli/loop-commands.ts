@@ -7,7 +7,6 @@ import type { LoopHandle } from "../handle.ts";
 import { connect, type Pawl } from "../pawl.ts";
 import * as describe from "./describe.ts";
 import { followToEnd, onInterrupt } from "./follow.ts";
-import { watchingStack } from "./stack-watch.ts";
 import { answer, bold, dim, onProgress, say } from "./terminal.ts";
 
 const INBOX_DIFF_LINES = 30;
@@ -30,6 +29,7 @@ export async function wait(id: string, { json }: Common): Promise<number> {
   const { kind, status } = await loop.summary();
   if (kind === "standing") throw new InputError(`A standing loop has no end. See \`pawl standing show ${loop.id}\`.`);
   if (status !== "stopped") await pawl.up();
+  const { watchingStack } = await import("./stack-watch.ts");
   return watchingStack(() => followToEnd(loop, onInterrupt(), json));
 }
 

@@ -11,7 +11,6 @@ import {
   type PlanVersion,
   planSummary,
 } from "../../domain/plan/record.ts";
-import { nextRecurrence } from "../../domain/plan/recurrence.ts";
 import { inMergeOrder } from "../../domain/plan/task.ts";
 import type { Decision, LoopEvent, TranscriptLine } from "../../domain/record.ts";
 import type { Gate } from "../../domain/spec.ts";
@@ -58,7 +57,7 @@ export class PlanHandle {
       ...options
     } = plan.settings;
     const { count, judgement } = plan.progress;
-    const dueAt = nextRecurrence(plan);
+    const dueAt = (await import("../../domain/plan/recurrence.ts")).nextRecurrence(plan);
     return {
       ...summary,
       ...options,

@@ -1,5 +1,7 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
@@ -129,6 +131,18 @@ describe.concurrent("doctor", () => {
     const { exitCode, stdout } = await site.cli(["doctor", site.file({ repo, devbox: local })]);
     expect([exitCode, stdout]).toEqual([1, expect.stringMatching(/✓ +Repository.*\n✗ +Push/)]);
   });
+});
+
+it("speaks SSH to an engine at an ssh:// address, and names it when that fails", async ({ onTestFinished }) => {
+  const heard = [];
+  const server = createServer((socket) => socket.once("data", (data) => heard.push(`${data}`) && socket.destroy()));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close());
+  const DOCKER_HOST = `ssh://owner@127.0.0.1:${server.address().port}`;
+  const file = site.file({ devbox: { kind: "docker", image: images.node } });
+  const { stderr } = await site.cli(["start", file], { env: { DOCKER_HOST } });
+  expect(stderr).toContain(`No Docker engine answers (${DOCKER_HOST}`);
+  expect(heard).toEqual([expect.stringMatching(/^SSH-2\.0-/)]);
 });
 
 it("has started no stack and recorded no loop so far", async () => {
