@@ -1,11 +1,11 @@
 // Short by default, as in CI. `npm run chaos` sets the full size. The seed fixes the scripts, the order of the kills
 // and the gaps between them; what each one hits depends on the machine's timing too.
 import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
 import { startScriptedModel } from "../demo/scripted-model.ts";
+import { boxProcesses } from "../test/support/box-processes.ts";
 import { dockerHost } from "../test/support/docker.ts";
 import { startGitHub } from "../test/support/github.ts";
 import { eventually, git } from "../test/support/pawl.ts";
@@ -13,7 +13,7 @@ import { hasPostgres } from "../test/support/postgres.ts";
 import { standInPath } from "../test/support/stand-in.ts";
 import { team } from "../test/support/team.ts";
 import { PROJECT, replyTo, SCRIPTS, specOf } from "./scripts.ts";
-import { boxProcesses, containers, killBox } from "./victims.ts";
+import { boxesOf, containers, killBox } from "./victims.ts";
 
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const LOOPS = Number(process.env.CHAOS_LOOPS ?? 5);
@@ -40,7 +40,7 @@ function deal(deck, count) {
 describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops under ${KILLS} kills`, () => {
   const ids = deal(SCRIPT_DECK, LOOPS).map((script, at) => `${script}-${at}`);
   const plan = deal(KILL_DECK, KILLS).map((kind) => ({ kind, gapMs: pick([...Array(MAX_GAP_MS).keys()]) }));
-  const kills = { server: 0, worker: 0, box: 0 };
+  const kills = { server: 0, worker: 0, helper: 0, container: 0 };
   /** Each call reports its own number of output tokens, which is how the ledger's entry for it is found. */
   const served = [];
   let model, github, remote, workers, records, ledgers;
@@ -81,6 +81,7 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
   }
 
   const restarts = [];
+  /** Returns what it hit, or false. */
   async function kill(kind) {
     if (kind === "box") return killBox(workers, pick);
     const victim = kind === "server" ? site.server : pick(workers);
@@ -88,7 +89,7 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
     await victim.kill();
     const isLost = kind === "worker" && (kills.worker + 1) % HOST_LOSS.everyKills === 0;
     restarts.push(sleep(isLost ? HOST_LOSS.ms : 0).then(victim.start));
-    return true;
+    return kind;
   }
 
   it("all reach the stop that their script allows", { timeout: 120_000 + KILLS * 15_000 }, async () => {
@@ -108,8 +109,11 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
       }
       await sleep(gapMs);
       // With no box to kill, wait for one; with none to come, a worker takes its place.
-      let hit = kind;
-      for (let tries = 0; !(await kill(hit)); await sleep(250)) if (live === 0 || ++tries > 80) hit = "worker";
+      let hit = await kill(kind);
+      for (let tries = 0; !hit; tries++) {
+        await sleep(250);
+        hit = await kill(live === 0 || tries >= 80 ? "worker" : kind);
+      }
       kills[hit]++;
     }
     await Promise.all([...driven, ...restarts]);
@@ -135,6 +139,7 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
     process.stdout.write(`${JSON.stringify(figures)}\n`);
     const strayed = records.filter(({ id, stopReason }) => stopReason !== SCRIPTS[id.split("-")[0]].stop);
     expect(strayed.map(({ id, stopReason, reason }) => [id, stopReason, reason])).toEqual([]);
+    expect(kills.helper).toBeGreaterThan(0);
   });
 
   it("have each call in the ledger once, exactly or as a marked estimate", () => {
@@ -170,10 +175,10 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
   });
 
   it("leave no process, container or box, once each worker has swept", async () => {
-    const boxes = workers.map(({ home }) => join(home, "boxes")).filter(existsSync);
+    const boxes = workers.map(boxesOf).filter(existsSync);
     await eventually(async () => {
       expect([
-        ...boxProcesses(workers),
+        ...boxProcesses(boxes),
         ...(await containers(workers)),
         ...boxes.flatMap((dir) => readdirSync(dir)),
       ]).toEqual([]);

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
-import { boxProcesses } from "../../chaos/victims.ts";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
+import { boxProcesses } from "../support/box-processes.ts";
 import {
   agent,
   block,
@@ -100,9 +100,9 @@ it("gives up its running boxes when it has waited a while, and finds its files a
     maker: agent(`[ -e ~/note ] && [ -e draft ] && { ${DONE}; exit; }; touch ~/note draft; echo ready; sleep 600`),
   });
   await hears(loop, "ready");
-  expect(boxProcesses([site])).not.toEqual([]);
+  expect(boxProcesses([join(site.home, "boxes")])).not.toEqual([]);
   await loop.pause({ now: true });
-  await eventually(() => expect(boxProcesses([site])).toEqual([]));
+  await eventually(() => expect(boxProcesses([join(site.home, "boxes")])).toEqual([]));
   await loop.resume();
   expect(outcomes(await loop.result())).toEqual(["verified"]);
 });
