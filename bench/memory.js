@@ -8,7 +8,8 @@ import { redLoop, standIn } from "./stand-in.js";
 import { DOCKER, IMAGE, makeRepo, repeat, report, size, until, withInstallation } from "./support.js";
 
 const LOOPS = size(50, 2);
-const SETTLE_MS = size(5000, 1000);
+/** V8 gives back its start-up heap only after some idle seconds. Sooner, the peer seems to hold twice as much. */
+const SETTLE_MS = size(45_000, 1000);
 const AGENT = "sleep 599";
 const job = { script: standIn(`exec ${AGENT}`), turns: 1 };
 

@@ -28,7 +28,7 @@ program
 const { json, quick = false, longInDocker } = program.opts();
 const rows = program.args.includes("all") ? ROWS : program.args.length > 0 ? program.args : USUAL;
 const flags = [...(quick ? ["--quick"] : []), ...(longInDocker ? ["--long-in-docker"] : [])];
-const ROW_LIMIT_MS = (rows.includes("plans") ? 20 : longInDocker ? 10 : 5) * 60_000;
+const ROW_LIMIT_MS = (rows.includes("plans") ? 20 : 10) * 60_000;
 
 /** The image's name, and a label that every container and snapshot made from it inherits. */
 const RUN = `pawl-bench-${randomUUID().slice(0, 8)}`;

@@ -82,6 +82,8 @@ const parts = {
       workflowsPath: fileURLToPath(new URL("../workflows/index.ts", import.meta.url)),
       // Otherwise the SDK's own modules are run again for every iteration's workflow.
       preloadModules: ["@temporalio/common", "@temporalio/workflow"],
+      // Stack traces need only the positions, and a worker holds several copies of the map.
+      webpackConfigHook: (config) => ({ ...config, devtool: "inline-nosources-source-map" }),
       logger: new DefaultLogger("WARN"),
     });
     writeFileSync("dist/workflows.bundle.js", code);

@@ -71,6 +71,8 @@ export interface DevBoxKind {
   attach(id: string, request: BoxRequest): Promise<Box | null>;
   /** Frees a box's memory and processes and keeps its files, for a later `attach`. */
   suspend(box: Box): Promise<void>;
+  /** Ends the helper of a box in which nothing runs. Returns what opens it again, far sooner than `attach` would. */
+  rest(box: Box): Promise<() => Promise<Box>>;
   hasSnapshot(key: string): Promise<boolean>;
   /**
    * Saves the box's files under `key` (hex), then destroys the box. What root wrote is handed to the box

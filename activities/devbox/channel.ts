@@ -73,6 +73,7 @@ export class Channel {
   /** Resolves when the channel has dropped, for whatever reason. */
   readonly dropped: Promise<void>;
   readonly #session: ClientHttp2Session;
+  readonly #stdin: Writable;
   #cause: string | undefined;
   #stderr = "";
   #openStreams = 0;
@@ -80,6 +81,7 @@ export class Channel {
 
   private constructor({ stdin, stdout, stderr }: HelperStdio) {
     const link = linkOver(stdout, stdin);
+    this.#stdin = stdin;
     this.#session = connect("http://box", { ...SESSION_OPTIONS, createConnection: () => link });
     this.dropped = new Promise((resolve) => {
       this.#onDrop = () => {
@@ -121,6 +123,14 @@ export class Channel {
     this.#cause = cause;
     this.#session.destroy();
     this.#onDrop();
+  }
+
+  /** Closes the channel once the helper has exited. */
+  async retire(): Promise<void> {
+    const timer = setTimeout(() => this.close(), STOP_PATIENCE_MS);
+    this.#stdin.end();
+    await this.dropped;
+    clearTimeout(timer);
   }
 
   async run(options: RunOptions): Promise<Exit> {

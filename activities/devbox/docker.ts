@@ -1,17 +1,16 @@
 // Boxes as containers, with no network and nothing of the host's.
 import { resolve } from "node:path";
 import type { Env } from "../../infra/paths.ts";
-import { type Box, BoxDiedError, type BoxRequest, type DevBoxKind } from "./box.ts";
-import type { Channel } from "./channel.ts";
+import type { Box, BoxRequest, DevBoxKind } from "./box.ts";
 import { borrowedPlaces, examineContainer, isBorrowed } from "./docker/borrowed.ts";
 import { checkNetworks, checkRuntime } from "./docker/containment.ts";
 import { connectEngine } from "./docker/engine.ts";
-import { startHelper } from "./docker/exec.ts";
+import { cueHelper, startHelper } from "./docker/helper.ts";
 import { outfitFor } from "./docker/outfit.ts";
 import { OWNED_FOLDERS, ownedPlaces } from "./docker/owned.ts";
 import type { Place } from "./docker/place.ts";
 import { dockerSnapshots } from "./docker/snapshots.ts";
-import { boxEnvironment, OpenBox } from "./open-box.ts";
+import { boxEnvironment, OpenBox, type Opened, openedOf } from "./open-box.ts";
 
 /** In a snapshot the checkout is the box user's, and git refuses root a repository that another user owns. */
 const TRUST_CHECKOUT = { GIT_CONFIG_COUNT: "1", GIT_CONFIG_KEY_0: "safe.directory", GIT_CONFIG_VALUE_0: "*" };
@@ -30,7 +29,7 @@ function explainOutage(error: NodeJS.ErrnoException): never {
 }
 
 export function createDockerKind({ home, env }: { home: string; env: Env }): DevBoxKind {
-  const channels = new Map<string, Channel>();
+  const opened = new Map<string, Opened & { place: Place }>();
   let connection: ReturnType<typeof connect> | undefined;
 
   /** A failure is not remembered: the owner may start Docker and try again. */
@@ -42,12 +41,10 @@ export function createDockerKind({ home, env }: { home: string; env: Env }): Dev
     return connection;
   }
 
-  async function open({ id, container, config, programs, neighbours }: Place, request: BoxRequest): Promise<Box> {
-    const [channel, { serveProxy }] = await Promise.all([
-      startHelper(container, programs.node, config),
-      import("./proxy.ts"),
-    ]);
-    channels.set(id, channel);
+  async function open(place: Place, request: BoxRequest, helper = startHelper(place, request.purpose)): Promise<Box> {
+    const { id, config, programs, neighbours } = place;
+    const [channel, { serveProxy }] = await Promise.all([helper, import("./proxy.ts")]);
+    opened.set(id, { channel, request, place });
     const proxy = await serveProxy(channel, request.spec.allowHosts, neighbours, env);
     return new OpenBox({
       id,
@@ -67,8 +64,8 @@ export function createDockerKind({ home, env }: { home: string; env: Env }): Dev
 
   /** Closes the channel to a box, and returns the places that it is one of. */
   async function release(id: string) {
-    channels.get(id)?.close();
-    channels.delete(id);
+    opened.get(id)?.channel.close();
+    opened.delete(id);
     const { owned, borrowed } = await engine();
     return isBorrowed(id) ? borrowed : owned;
   }
@@ -106,13 +103,20 @@ export function createDockerKind({ home, env }: { home: string; env: Env }): Dev
 
     suspend: async ({ id }) => (await release(id)).halt(id),
 
+    async rest({ id }) {
+      const { channel, request, place } = openedOf(opened, id);
+      // A helper ends by killing all else in its container, and that would include the next.
+      await channel.retire();
+      const start = await cueHelper(place);
+      return () => open(place, request, start());
+    },
+
     hasSnapshot: async (key) => (await engine()).snapshots.has(key),
 
     async snapshot({ id }, key, secrets) {
       if (isBorrowed(id)) throw new Error("The owner's container is never snapshotted.");
       try {
-        const channel = channels.get(id);
-        if (!channel) throw new BoxDiedError("The box is gone: it was closed");
+        const { channel } = openedOf(opened, id);
         await (await engine()).snapshots.save({ id, channel, tmp: OWNED_FOLDERS.tmp }, key, secrets);
       } finally {
         await remove(id);

@@ -14,7 +14,16 @@ import type { Box, BoxRequest, DevBoxKind } from "./box.ts";
 import { Channel } from "./channel.ts";
 import { namesIn, readJson, removeDrafts, removeTree, writeJson } from "./host-files.ts";
 import { localSnapshots } from "./local-snapshots.ts";
-import { type AgentPaths, agentClis, boxEnvironment, foldersUnder, OpenBox, pick } from "./open-box.ts";
+import {
+  type AgentPaths,
+  agentClis,
+  boxEnvironment,
+  foldersUnder,
+  OpenBox,
+  type Opened,
+  openedOf,
+  pick,
+} from "./open-box.ts";
 
 const BOX_ID = /^[0-9a-f]{16}$/;
 
@@ -53,7 +62,7 @@ function findAgents(engines: EngineName[], env: Env): AgentPaths {
 export function createLocalKind({ home, env }: { home: string; env: Env }): DevBoxKind {
   const boxes = resolve(home, "boxes");
   const snapshots = localSnapshots(resolve(home, "snapshots"));
-  const channels = new Map<string, Channel>();
+  const opened = new Map<string, Opened>();
 
   const labelOf = (id: string) => join(boxes, `${id}.json`);
 
@@ -71,7 +80,7 @@ export function createLocalKind({ home, env }: { home: string; env: Env }): DevB
     // A helper that is killed outright leaves its commands running. Its pid tells them from a later helper's.
     helper.on("exit", (_code, signal) => signal && void killFamily({ marker: `${id}.${helper.pid}.`, leaders: [] }));
     const channel = await Channel.open(helper);
-    channels.set(id, channel);
+    opened.set(id, { channel, request });
     return new OpenBox({
       id,
       purpose: request.purpose,
@@ -89,8 +98,8 @@ export function createLocalKind({ home, env }: { home: string; env: Env }): DevB
   async function halt(id: string): Promise<void> {
     // The helper is among them. Until it is gone, its commands can be found as its descendants.
     const killed = killFamily({ marker: `${id}.`, leaders: [] });
-    channels.get(id)?.close();
-    channels.delete(id);
+    opened.get(id)?.channel.close();
+    opened.delete(id);
     await killed;
   }
 
@@ -133,6 +142,12 @@ export function createLocalKind({ home, env }: { home: string; env: Env }): DevB
     },
 
     suspend: (box) => halt(box.id),
+
+    async rest({ id }) {
+      const { request } = openedOf(opened, id);
+      await halt(id);
+      return () => open(id, request);
+    },
 
     hasSnapshot: snapshots.has,
 

@@ -1,7 +1,7 @@
 import type { DevBoxSpec, EngineName } from "../../domain/spec.ts";
 import type { HelperConfig } from "../../infra/helper/protocol.ts";
 import type { Env } from "../../infra/paths.ts";
-import type { Box, BoxRequest, RunOptions } from "./box.ts";
+import { type Box, BoxDiedError, type BoxRequest, type RunOptions } from "./box.ts";
 import type { Channel } from "./channel.ts";
 import { runWitnessed } from "./witness.ts";
 
@@ -40,6 +40,18 @@ export function boxEnvironment(folders: Folders, spec: DevBoxSpec, workerEnv: En
 export function checkedKey(key: string): string {
   if (!/^[0-9a-f]{1,128}$/.test(key)) throw new Error(`A snapshot key is hex, not ${JSON.stringify(key)}.`);
   return key;
+}
+
+/** What a kind keeps of a box while its channel is open. */
+export interface Opened {
+  channel: Channel;
+  request: BoxRequest;
+}
+
+export function openedOf<Kept extends Opened>(opened: Map<string, Kept>, id: string): Kept {
+  const found = opened.get(id);
+  if (!found) throw new BoxDiedError("The box is gone: it was closed");
+  return found;
 }
 
 /** A box of any kind, with its channel open. */

@@ -23,6 +23,8 @@ import { type Ending, readTurn, type TurnState, writeTurn } from "./turn-state.t
 
 /** Long enough for the agent to have started, so that the next grader does not compete with it. */
 const WARM_AFTER_MS = 100;
+/** A turn that has run this long is worth the start of a helper at its end. */
+const REST_AFTER_MS = 5000;
 const MAX_DIRTY_PATHS = 1000;
 
 /** The maker's turn, then its commits into the mirror and past the policy. Done means that there is a commit to grade. */
@@ -90,6 +92,7 @@ async function runMaker(step: Step, turn: TurnState): Promise<TurnResult> {
   const { store, loopId, n, terms } = step;
   const [box, { brief }] = await Promise.all([step.maker.open(step), store.iterations.get(loopId, n)]);
   const warming = setTimeout(() => prepareGrading(step), WARM_AFTER_MS);
+  const resting = setTimeout(() => step.graders.rest(), REST_AFTER_MS);
   try {
     return await agentTurn(step, box, {
       prompt: turn.conversation ? (turn.reminders?.at(-1) ?? RESUME_PROMPT) : brief,
@@ -106,12 +109,18 @@ async function runMaker(step: Step, turn: TurnState): Promise<TurnResult> {
     return { end: "crashed", reason: `its box died (${error.message})`, answer: "", conversation: null };
   } finally {
     clearTimeout(warming);
+    clearTimeout(resting);
+    step.graders.wake(firstToGrade(step));
   }
+}
+
+function firstToGrade({ terms }: Step) {
+  return terms.gates.some(isCommandGate) ? "grader" : "verifier";
 }
 
 /** Work that grading would otherwise wait for. Its failures show when grading asks for the same again. */
 function prepareGrading(step: Step): void {
-  step.graders.warm(step.terms.gates.some(isCommandGate) ? "grader" : "verifier", step);
+  step.graders.warm(firstToGrade(step), step);
   definitionsOf(step)
     .then(({ sha }) => baselineOf(step, sha))
     .catch(() => {});

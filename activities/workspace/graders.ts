@@ -13,6 +13,8 @@ interface Fresh {
   snapshot: string;
   has: string[];
   checkedOut?: string;
+  /** Set while the box rests. */
+  reopen?: () => Promise<Box>;
 }
 
 /** Boxes where the maker has never been. Each is used once. */
@@ -52,6 +54,7 @@ export class Graders {
   /** Starts a box ahead of need, and removes the used ones. For moments when nobody is waiting. */
   warm(purpose: Purpose, { redactor, closing }: Pick<Run, "redactor"> & { closing: AbortController }): void {
     void this.removeUsed().catch(() => {});
+    this.wake(purpose);
     if (this.spares.has(purpose)) return;
     const { mirror, tips } = this.source.repository;
     // It outlives the step that asked for it.
@@ -70,18 +73,27 @@ export class Graders {
 
   /** Has the waiting grader check out a commit that it will probably be asked for. No code of the commit's runs. */
   expect(sha: string): void {
-    const spare = this.spares.get("grader");
-    const advance = async (fresh: Fresh | null) => {
-      if (!fresh) return null;
-      try {
-        await advanceTo(this.source.repository.mirror, fresh.box, sha, fresh.has);
-        return { ...fresh, has: [...fresh.has, sha], checkedOut: sha };
-      } catch {
-        this.used.push(fresh.box);
-        return null;
-      }
-    };
-    if (spare) this.spares.set("grader", spare.then(advance));
+    this.wake("grader");
+    this.change("grader", async (fresh) => {
+      await advanceTo(this.source.repository.mirror, fresh.box, sha, fresh.has);
+      return { ...fresh, has: [...fresh.has, sha], checkedOut: sha };
+    });
+  }
+
+  /** Frees the memory of the boxes that wait, and keeps their checkouts. For a long wait. */
+  rest(): void {
+    void this.removeUsed().catch(() => {});
+    for (const purpose of this.spares.keys()) {
+      this.change(purpose, async (fresh) => ({
+        ...fresh,
+        reopen: fresh.reopen ?? (await this.source.kind.rest(fresh.box)),
+      }));
+    }
+  }
+
+  /** Ends a rest ahead of need. */
+  wake(purpose: Purpose): void {
+    this.change(purpose, async ({ reopen, ...fresh }) => (reopen ? { ...fresh, box: await reopen() } : fresh));
   }
 
   async close(): Promise<void> {
@@ -91,7 +103,19 @@ export class Graders {
     await this.removeUsed();
   }
 
+  /** Queues work on the box that waits, if one does. A box that it fails on is given up. */
+  private change(purpose: Purpose, work: (fresh: Fresh) => Promise<Fresh>): void {
+    const attempt = (fresh: Fresh) =>
+      work(fresh).catch(() => {
+        this.used.push(fresh.box);
+        return null;
+      });
+    const changed = this.spares.get(purpose)?.then((fresh) => fresh && attempt(fresh));
+    if (changed) this.spares.set(purpose, changed);
+  }
+
   private async take(purpose: Purpose, snapshot: string, { signal }: Run): Promise<Fresh> {
+    this.wake(purpose);
     const waiting = this.spares.get(purpose) ?? Promise.resolve(null);
     this.spares.delete(purpose);
     // The spare may still be installing for an earlier commit, and only the workspace's closing stops that.

@@ -19,6 +19,9 @@ const DYNAMIC_CONFIG = {
   // By default a timer fires no sooner than a second after it was set.
   "history.timerProcessorMaxTimeShift": "50ms",
   "history.timerProcessorMaxPollRPS": 1000,
+  // By default each queue is four, to spread it over a cluster's machines.
+  "matching.numTaskqueueReadPartitions": 1,
+  "matching.numTaskqueueWritePartitions": 1,
   "frontend.enableServerVersionCheck": false,
   "frontend.httpAllowedHosts": [HTTP_HOST],
 };
@@ -57,8 +60,8 @@ export function startServer({ home, temporal, env }: Launch, ports: Ports): Atte
   ];
   const { started: child, tail } = withLog(home, "temporal", (log) =>
     spawn("/bin/sh", ["-c", TETHER, "sh", temporal, ...args], {
-      // Enough for a version manager's shim, and no keys.
-      env: { PATH: env.PATH, HOME: env.HOME, TMPDIR: env.TMPDIR },
+      // Enough for a version manager's shim, and no keys. By default Go lets a heap double before it collects.
+      env: { PATH: env.PATH, HOME: env.HOME, TMPDIR: env.TMPDIR, GOGC: "40" },
       stdio: ["pipe", "pipe", log],
       detached: true,
     }),

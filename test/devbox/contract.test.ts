@@ -259,6 +259,25 @@ describe.each(hasDocker ? ["local", "docker"] : ["local"])("a %s box", (name) =>
       expect((await sh(await kind.attach(own.id, request()), "ls")).stdout).toBe("kept");
     });
 
+    it("rests with no helper, and opens again with the same files and variables", async () => {
+      const own = await kind.create(request());
+      const variables = async (of) => (await sh(of, "", { argv: ["env"] })).stdout.replace(/PAWL_PROCESS=.*|:\d+/g, "");
+      const before = await variables(own);
+      await sh(own, "touch kept");
+      const reopen = await kind.rest(own);
+      await expect(sh(own, "true")).rejects.toThrow(BoxDiedError);
+      const again = await reopen();
+      expect((await sh(again, "ls")).stdout).toBe("kept");
+      expect((await variables(again)).split("\n").sort()).toEqual(before.split("\n").sort());
+    });
+
+    it("does not open again if it was destroyed while it rested", async () => {
+      const own = await kind.create(request());
+      const reopen = await kind.rest(own);
+      await kind.destroy(own);
+      await expect(reopen()).rejects.toThrow(/The box is gone|ENOENT/);
+    });
+
     it("is destroyed by its loop, from any worker, twice if need be", async () => {
       const doomed = await kind.create(request({ loopId: "doomed" }));
       await sh(doomed, "mkdir -p ~/mod/pkg && touch ~/mod/pkg/a && chmod -R a-w ~/mod");

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { controlActivities } from "../../activities/control.ts";
@@ -10,11 +10,13 @@ import { steeringActivities } from "../../activities/steering.ts";
 import { Graders } from "../../activities/workspace/graders.ts";
 import { createRedactor } from "../../domain/redact.ts";
 import { openStore } from "../../infra/store/store.ts";
+import { boxProcesses } from "../support/box-processes.ts";
 import {
   agent,
   awaits,
   byIteration,
   DONE,
+  eventually,
   GATES,
   git,
   hears,
@@ -174,6 +176,42 @@ it("stops waiting for a spare grader that is still installing when it is interru
   const grading = graders.with("grader", "later", { signal: stop.signal }, async () => {});
   stop.abort(new Error("cancelled"));
   await expect(grading).rejects.toThrow("cancelled");
+});
+
+describe.runIf(process.platform === "linux").concurrent("the grader that waits through a long turn", () => {
+  /** Returns once the grader has its checkout and no helper. */
+  async function resting() {
+    const [go, boxes] = [join(site.folder(), "go"), join(site.home, "boxes")];
+    const loop = await site.start({
+      maker: agent(`${awaits(go)}; ${DONE}`),
+      gates: [{ kind: "tests-pass", command: "pwd; test -f done.txt" }],
+    });
+    const folder = await eventually(() => {
+      const own = readdirSync(boxes)
+        .filter((name) => name.endsWith(".json") && readFileSync(join(boxes, name), "utf8").includes(loop.id))
+        .map((name) => join(boxes, name.replace(".json", "")))
+        .filter((box) => readdirSync(join(box, "checkout")).includes("README.md"));
+      const idle = own.filter((box) => boxProcesses([box]).length === 0);
+      expect([own.length, idle.length]).toEqual([2, 1]);
+      return idle[0];
+    });
+    async function finish() {
+      writeFileSync(go, "");
+      return (await loop.result()).iterations.map(({ outcome, gates }) => [outcome, gates[0]?.output.includes(folder)]);
+    }
+    return { folder, finish };
+  }
+
+  it("rests, and then grades the turn", async () => {
+    const { finish } = await resting();
+    expect(await finish()).toEqual([["verified", true]]);
+  });
+
+  it("is replaced if it was lost meanwhile", async () => {
+    const { folder, finish } = await resting();
+    rmSync(folder, { recursive: true });
+    expect(await finish()).toEqual([["verified", false]]);
+  });
 });
 
 it("refuses a git so old that it would hang", async () => {

@@ -13,7 +13,8 @@ import { namesIn, readJson, writeJson } from "../host-files.ts";
 import { foldersUnder } from "../open-box.ts";
 import { checkContainer } from "./containment.ts";
 import { checkedName, ifStatus } from "./engine.ts";
-import { execOutput, startHelper } from "./exec.ts";
+import { execOutput } from "./exec.ts";
+import { startHelper } from "./helper.ts";
 import { completePrograms, type Programs } from "./outfit.ts";
 import type { Place, Places } from "./place.ts";
 import { PROBE_ARGV, readFacts } from "./probe.ts";
@@ -70,7 +71,7 @@ export function borrowedPlaces({ docker, home, env }: { docker: Docker; home: st
     const found = await find(id);
     if (!found?.running || !found.programs) return;
     try {
-      (await startHelper(found.container, found.programs.node, configOf(id))).close();
+      (await startHelper({ ...found, programs: found.programs, config: configOf(id) })).close();
     } catch (error) {
       if (!(error instanceof BoxDiedError)) throw error;
     }

@@ -1,11 +1,7 @@
-import { readFile } from "node:fs/promises";
 import { type Duplex, PassThrough, type Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type Docker from "dockerode";
-import { MARKER } from "../../../infra/helper/processes.ts";
-import type { HelperConfig } from "../../../infra/helper/protocol.ts";
-import { builtFile } from "../../../infra/paths.ts";
-import { Channel, type HelperStdio } from "../channel.ts";
+import type { HelperStdio } from "../channel.ts";
 
 /** dockerode's demultiplexer neither ends its outputs nor waits for them. */
 function stdioOf(container: Docker.Container, socket: Duplex): HelperStdio {
@@ -20,7 +16,7 @@ function stdioOf(container: Docker.Container, socket: Duplex): HelperStdio {
   return { stdin: socket, stdout, stderr };
 }
 
-async function exec(container: Docker.Container, argv: string[], env: string[] = []): Promise<HelperStdio> {
+export async function exec(container: Docker.Container, argv: string[], env: string[] = []): Promise<HelperStdio> {
   const attach = { AttachStdin: true, AttachStdout: true, AttachStderr: true };
   const created = await container.exec({ ...attach, Cmd: argv, Env: env, WorkingDir: "/" });
   return stdioOf(container, await created.start({ hijack: true, stdin: true }));
@@ -51,11 +47,4 @@ export async function startOutput(container: Docker.Container): Promise<Output> 
     socket.destroy(),
   );
   return output;
-}
-
-/** The helper is passed as an argument, so no file in the box can stand in for it. */
-export async function startHelper(container: Docker.Container, node: string, config: HelperConfig): Promise<Channel> {
-  const source = await readFile(builtFile("helper.cjs"), "utf8");
-  const argv = [node, "-e", source, JSON.stringify(config)];
-  return Channel.open(await exec(container, argv, [`${MARKER}=${config.tag}.helper.`]));
 }
