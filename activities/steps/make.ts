@@ -110,7 +110,7 @@ async function runMaker(step: Step, turn: TurnState): Promise<TurnResult> {
   } finally {
     clearTimeout(warming);
     clearTimeout(resting);
-    step.graders.wake(firstToGrade(step));
+    if (!step.signal.aborted) step.graders.wake(firstToGrade(step));
   }
 }
 

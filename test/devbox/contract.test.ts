@@ -1,11 +1,14 @@
+import { execFileSync } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
 import { createServer } from "node:http";
+import { dirname } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { type Box, BoxDiedError } from "../../activities/devbox/box.ts";
-import { hasDocker } from "../support/docker.ts";
+import { boxProcesses } from "../support/box-processes.ts";
+import { dockerHost, hasDocker } from "../support/docker.ts";
 import { isRunning, newKey, node, request, scratchKind, sh, spec, started, uniqueSeconds } from "./support.ts";
 
 describe.each(hasDocker ? ["local", "docker"] : ["local"])("a %s box", (name) => {
@@ -259,17 +262,31 @@ describe.each(hasDocker ? ["local", "docker"] : ["local"])("a %s box", (name) =>
       expect((await sh(await kind.attach(own.id, request()), "ls")).stdout).toBe("kept");
     });
 
-    it("rests with no helper, and opens again with the same files and variables", async () => {
-      const own = await kind.create(request());
-      const variables = async (of) => (await sh(of, "", { argv: ["env"] })).stdout.replace(/PAWL_PROCESS=.*|:\d+/g, "");
-      const before = await variables(own);
-      await sh(own, "touch kept");
-      const reopen = await kind.rest(own);
-      await expect(sh(own, "true")).rejects.toThrow(BoxDiedError);
-      const again = await reopen();
-      expect((await sh(again, "ls")).stdout).toBe("kept");
-      expect((await variables(again)).split("\n").sort()).toEqual(before.split("\n").sort());
-    });
+    function helpersIn({ id, checkout }) {
+      if (name === "local") return boxProcesses([dirname(checkout)]).filter(({ isHelper }) => isHelper).length;
+      const programs = execFileSync("docker", ["-H", dockerHost, "top", id, "-o", "pid,comm"], { encoding: "utf8" });
+      return programs.match(/pawl-helper/g)?.length ?? 0;
+    }
+
+    it.runIf(process.platform === "linux")(
+      "rests with no helper, and opens again with the same files and variables",
+      async () => {
+        const own = await kind.create(request());
+        const variables = async (of) =>
+          (await sh(of, "", { argv: ["env"] })).stdout.replace(/PAWL_PROCESS=.*|:\d+/g, "");
+        const before = await variables(own);
+        await sh(own, "touch kept");
+        const reopen = await kind.rest(own);
+        await expect(sh(own, "true")).rejects.toThrow(BoxDiedError);
+        // Time enough for a helper that did not wait for its cue to show.
+        await sleep(500);
+        expect(helpersIn(own)).toBe(0);
+        const again = await reopen();
+        expect((await sh(again, "ls")).stdout).toBe("kept");
+        expect(helpersIn(again)).toBe(1);
+        expect((await variables(again)).split("\n").sort()).toEqual(before.split("\n").sort());
+      },
+    );
 
     it("does not open again if it was destroyed while it rested", async () => {
       const own = await kind.create(request());

@@ -13,7 +13,7 @@ import type { Place } from "./place.ts";
  */
 const LEAN = ["--max-old-space-size=1024"];
 
-/** Waits for a line, then becomes its arguments, with none of the variables that a shell adds. */
+/** Waits for a line, then becomes its arguments. A shell's own PWD would be wrong for the helper's commands. */
 const ON_CUE = ["sh", "-c", 'read -r _ && unset PWD OLDPWD SHLVL && exec "$@"', "sh"];
 
 type Site = Pick<Place, "container" | "programs" | "config">;
