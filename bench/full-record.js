@@ -1,10 +1,10 @@
 // Grows a real record by copying its rows. The stack must be down.
 import { join } from "node:path";
-import Database from "libsql";
+import { DatabaseSync } from "node:sqlite";
 
 /** Inserts `table`'s rows again for each `copy` from 1 to `count`. `changes` gives the SQL of columns that differ. */
 function copyRows(home, tables, count, changes, where = "true") {
-  const db = new Database(join(home, "record.db"));
+  const db = new DatabaseSync(join(home, "record.db"));
   const inserts = tables.map((table) => {
     const found = db.prepare(`select name from pragma_table_info('${table}') where name != 'cursor'`).all();
     const columns = found.map(({ name }) => name);

@@ -2,7 +2,7 @@
 // and the gaps between them; what each one hits depends on the machine's timing too.
 import { existsSync, readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, describe, expect, it } from "vitest";
 import { startScriptedModel } from "../demo/scripted-model.ts";
 import { boxProcesses } from "../test/support/box-processes.ts";

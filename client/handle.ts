@@ -210,7 +210,7 @@ export class LoopHandle {
     read: (after: number) => Promise<Item[]>,
     { after = 0, follow = true, signal }: FollowOptions = {},
   ): AsyncGenerator<Item> {
-    for (let cursor = after; ; ) {
+    for (let cursor = after; ;) {
       signal?.throwIfAborted();
       // Asked first: whatever was written before the loop stopped is then in the read below.
       const last = (await this.summary()).status === "stopped" || !follow;

@@ -1,4 +1,4 @@
-import type { Dispatcher } from "undici";
+import type { Agent, Dispatcher } from "undici";
 import type { Env } from "./paths.ts";
 
 function proxiesIn(env: Env) {
@@ -10,7 +10,7 @@ function proxiesIn(env: Env) {
 }
 
 /** Connects through the proxy that `env` names, or directly when it names none. */
-export async function dispatcherFor(env: Env, options: { keepAliveTimeout?: number } = {}): Promise<Dispatcher> {
+export async function dispatcherFor(env: Env, options: Agent.Options = {}): Promise<Dispatcher> {
   const { EnvHttpProxyAgent } = await import("undici");
   return new EnvHttpProxyAgent({ ...proxiesIn(env), ...options });
 }

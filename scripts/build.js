@@ -1,14 +1,15 @@
 // Builds dist/. `node scripts/build.js NAME...` builds only the named parts.
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { execa } from "execa";
 import packageJson from "../package.json" with { type: "json" };
 import { trim } from "./trim.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
-const common = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
+const common = { bundle: true, platform: "node", target: "node26", logLevel: "warning" };
 
 /** Loading these file by file would be most of a short command's time, so they are bundled in. */
 const INLINE = [
@@ -120,20 +121,13 @@ const parts = {
     rmSync(outfile);
   },
 
-  // Only the declarations that the SDK's own declarations reach. `tsc` would write one for every file that it reads.
+  // Only the declarations that the SDK's own declarations reach. `tsc` writes one for every file that it reads.
   async types() {
-    const { default: ts } = await import("typescript");
-    const { options, fileNames } = ts.getParsedCommandLineOfConfigFile("tsconfig.types.json", {}, ts.sys);
-    const program = ts.createProgram(fileNames, options);
-    const reached = new Set(fileNames.map((file) => resolve(file)));
-    for (const file of reached) {
-      const { diagnostics } = program.emit(program.getSourceFile(file), (path, text) => {
-        ts.sys.writeFile(path, text);
-        for (const { fileName } of ts.preProcessFile(text).importedFiles)
-          if (fileName.startsWith(".")) reached.add(resolve(file, "..", fileName));
-      });
-      if (diagnostics.length > 0) throw new Error(ts.formatDiagnostics(diagnostics, ts.createCompilerHost(options)));
-    }
+    const tsc = execa({ preferLocal: true, lines: true });
+    await tsc`tsc -p tsconfig.types.json`;
+    const { stdout } = await tsc`tsc --ignoreConfig --listFilesOnly --module nodenext dist/types/client/index.d.ts`;
+    const reached = new Set(stdout);
+    for (const file of globSync("dist/types/**/*.d.ts")) if (!reached.has(resolve(file))) rmSync(file);
   },
 };
 

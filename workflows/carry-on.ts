@@ -39,7 +39,7 @@ export class Stepper {
 
   async run<Value>(step: (place: Place) => Promise<Stepped<Value>>): Promise<Exclude<Stepped<Value>, Hold>> {
     const lostAt: number[] = [];
-    for (let unheardInARow = 0; ; ) {
+    for (let unheardInARow = 0; ;) {
       const result = await settled(step(this.place));
       if (!("hold" in result)) return result;
       const how = result.hold === "worker_lost" ? result.how : null;

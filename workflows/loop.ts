@@ -116,7 +116,7 @@ async function runIteration(
     )
     .then((result) => Object.assign(from, { result }));
 
-  for (let endedAt = place; ; ) {
+  for (let endedAt = place; ;) {
     await condition(() => from.result !== undefined || from.hold !== undefined);
     const { result, hold } = from;
     if (result) return { result, endedAt };

@@ -29,12 +29,12 @@ pawl_start_docker() {
   return 1
 }
 
-# Fills the folder $1 with a minimal Debian, git and make.
+# Fills the folder $1 with a minimal Debian, git, make, and the libatomic that Node needs.
 pawl_bootstrap() {
   local mirror
   mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | head -n 1)
   rm -rf --one-file-system "$1"
-  mmdebstrap --quiet --variant=apt --include=git,ca-certificates,procps,make --dpkgopt=force-unsafe-io \
+  mmdebstrap --quiet --variant=apt --include=git,ca-certificates,procps,make,libatomic1 --dpkgopt=force-unsafe-io \
     --dpkgopt=path-exclude=/usr/share/{doc,man,locale}/'*' --skip=cleanup/apt/lists bookworm "$1" $mirror
 }
 

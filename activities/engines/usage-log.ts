@@ -26,7 +26,7 @@ export class UsageLogReader {
   async follow(ended: Promise<unknown>, take: (record: UsageRecord) => Promise<void>): Promise<void> {
     const over = new AbortController();
     void ended.catch(() => {}).then(() => over.abort());
-    for (let last = false; !last; ) {
+    for (let last = false; !last;) {
       await sleep(POLL_MS, null, { signal: over.signal }).catch(() => {});
       last = over.signal.aborted;
       for (const record of await this.readNew()) await take(record);

@@ -17,10 +17,7 @@ export class Refusal extends Error {}
 
 /** Follows redirects within the origin, keeping the method and the body. One that leaves it is returned as it is. */
 export async function fetchWithinOrigin(url: string, init: RequestInit): Promise<Response> {
-  // Within `any`, Node 20 may collect an `AbortSignal.timeout` before it fires. The timer runs on, to cover the body.
-  const timeout = new AbortController();
-  setTimeout(() => timeout.abort(new Error("the request timed out")), REQUEST_TIMEOUT_MS).unref();
-  const signal = AbortSignal.any([timeout.signal, ...(init.signal ? [init.signal] : [])]);
+  const signal = AbortSignal.any([AbortSignal.timeout(REQUEST_TIMEOUT_MS), ...(init.signal ? [init.signal] : [])]);
   for (let at = new URL(url), redirects = 0; ; redirects++) {
     const response = await fetch(at, { ...init, signal, redirect: "manual" });
     const location = response.status >= 300 && response.status < 400 && response.headers.get("location");

@@ -17,8 +17,12 @@ export type Post = (
 export function createPost(env: Env): Post {
   let dispatcher: Promise<Dispatcher> | undefined;
   return async (url, { headers, body, signal }) => {
-    // Long enough to outlast the tool run between two calls.
-    dispatcher ??= dispatcherFor(env, { keepAliveTimeout: 30_000 });
+    dispatcher ??= dispatcherFor(env, {
+      // Long enough to outlast the tool run between two calls.
+      keepAliveTimeout: 30_000,
+      // `mayHaveArrived` knows how HTTP/1.1 fails. Over HTTP/2, a call that was reset would pass for one never sent.
+      allowH2: false,
+    });
     const { request } = await import("undici");
     return request(url, {
       method: "POST",

@@ -57,7 +57,7 @@ export class Remote {
   }
 
   /** Brings a branch into the mirror and returns its commit. */
-  fetch(branch: string, signal = new AbortController().signal): Promise<string> {
+  fetch(branch: string, signal: AbortSignal = new AbortController().signal): Promise<string> {
     const ref = `refs/fetched/${shortHash(branch)}`;
     const fetched = (fetches.get(this.mirror.dir) ?? Promise.resolve()).then(async () => {
       const options = ["--progress", "--verbose", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];

@@ -25,7 +25,7 @@ export class LedgerMeter implements Meter {
   /** Whether the total is a plan's, which other loops draw on too. */
   private shared = false;
   private readonly tripped = new AbortController();
-  readonly crossed = this.tripped.signal;
+  readonly crossed: AbortSignal = this.tripped.signal;
 
   private constructor(
     private readonly store: Store,

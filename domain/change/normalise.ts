@@ -41,7 +41,7 @@ interface Block {
 function meaningfulEdits({ path, lines }: FilePatch): string[] {
   const syntax = syntaxOf(path);
   const out: string[] = [];
-  for (let start = 0; start < lines.length; ) {
+  for (let start = 0; start < lines.length;) {
     let end = start + 1;
     while (end < lines.length && lines[end]?.[0] !== "@") end++;
     const blocks = readBlocks(lines.slice(start, end), syntax);

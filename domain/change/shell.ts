@@ -92,7 +92,7 @@ export function readOptions(args: string[], valued: RegExp): Arguments {
 /** The same for programs that take options anywhere before a `--`. */
 export function readAllOptions(args: string[], valued: RegExp): Arguments {
   const all: Arguments = { options: [], rest: [] };
-  for (let left = args.includes("--") ? args.slice(0, args.indexOf("--")) : args; left.length > 0; ) {
+  for (let left = args.includes("--") ? args.slice(0, args.indexOf("--")) : args; left.length > 0;) {
     const { options, rest } = readOptions(left, valued);
     all.options.push(...options);
     all.rest.push(...rest.slice(0, 1));

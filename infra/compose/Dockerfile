@@ -1,5 +1,5 @@
 # A worker. Temporal's native bridge needs glibc, so not Alpine.
-ARG BASE=node:22.22.2-bookworm
+ARG BASE=node:26.15.1-bookworm
 
 FROM ${BASE} AS build
 WORKDIR /opt/pawl

@@ -11,5 +11,6 @@ export function joinWrites<Stream extends Duplex>(stream: Stream): Stream {
 
 /** What either end runs HTTP/2 over. */
 export function linkOver(readable: Readable, writable: Writable): Duplex {
+  // @ts-expect-error Node documents a pair of its own streams here, and its types know only the web's.
   return joinWrites(Duplex.from({ readable, writable }));
 }

@@ -61,7 +61,7 @@ async function main(): Promise<void> {
 
   const server = createServer(SESSION_OPTIONS);
   server.on("session", (session) => session.on("close", exit).setLocalWindowSize(SESSION_WINDOW_BYTES));
-  server.on("stream", (stream, headers) => {
+  server.on("stream", (stream: ServerHttp2Stream, headers) => {
     stream.on("error", () => {});
     serve(stream, headers[":path"] ?? "").catch((error: Error) => {
       if (stream.headersSent || stream.destroyed) throw error;

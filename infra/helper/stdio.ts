@@ -42,7 +42,7 @@ export async function spool(input: Readable, tmp: string): Promise<number> {
     unlinkSync(path);
     let size = 0;
     for await (const chunk of input.iterator({ destroyOnReturn: false })) {
-      for (let done = 0; done < chunk.length; ) done += writeSync(fd, chunk, done, chunk.length - done, size + done);
+      for (let done = 0; done < chunk.length;) done += writeSync(fd, chunk, done, chunk.length - done, size + done);
       size += chunk.length;
     }
     return fd;

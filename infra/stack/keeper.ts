@@ -57,7 +57,7 @@ export class Keeper {
   }
 
   async #keep(): Promise<void> {
-    for (let deaths = 0; !this.#stopped; ) {
+    for (let deaths = 0; !this.#stopped;) {
       this.#interrupt = new AbortController();
       const { signal } = this.#interrupt;
       const began = performance.now();

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type Kysely, type Migration, sql } from "kysely";
+import { type Kysely, sql } from "kysely";
+import type { Migration } from "kysely/migration";
 import { createPlanTables } from "./plan-tables.ts";
 import { createStandingTables } from "./standing-tables.ts";
 import { type Dialect, required, tableParts } from "./table-parts.ts";

@@ -32,5 +32,7 @@ export async function openPostgres(connectionString: string): Promise<Db> {
       }
     }
   }
-  return new Kysely({ dialect: new PostgresDialect({ pool: { connect, end: () => pool.end() } }) });
+  return new Kysely({
+    dialect: new PostgresDialect({ pool: { connect, end: () => pool.end(), options: pool.options } }),
+  });
 }

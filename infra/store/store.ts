@@ -1,6 +1,6 @@
-import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { Kysely, Migrator, SqliteDialect, sql } from "kysely";
+import { sql } from "kysely";
+import { Migrator } from "kysely/migration";
 import { messageOf, UnavailableError } from "../../domain/errors.ts";
 import type { Env } from "../paths.ts";
 import { claimsIn } from "./claims.ts";
@@ -18,6 +18,7 @@ import { plansIn } from "./plans.ts";
 import { openPostgres } from "./postgres.ts";
 import type { Db } from "./schema.ts";
 import { slotsIn } from "./slots.ts";
+import { openSqlite } from "./sqlite.ts";
 import { standingIn } from "./standing.ts";
 import { timelineIn } from "./timeline.ts";
 import { viewsIn } from "./views.ts";
@@ -39,7 +40,7 @@ export async function openStore(
 ): Promise<Store> {
   const url = env.PAWL_DATABASE_URL;
   const dialect: Dialect = url ? "postgres" : "sqlite";
-  const db = url ? await openPostgres(url) : await openSqlite(home);
+  const db = url ? await openPostgres(url) : openSqlite(home);
   try {
     await migrate(db, dialect);
   } catch (error) {
@@ -73,14 +74,6 @@ function storeOver(db: Db, dialect: Dialect, fenced: Fence, sync: () => Promise<
     sync,
     close: () => db.destroy(),
   };
-}
-
-async function openSqlite(home: string): Promise<Db> {
-  mkdirSync(home, { recursive: true, mode: 0o700 });
-  const { default: Database } = await import("libsql");
-  const database = new Database(join(home, "record.db"));
-  database.exec("PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
-  return new Kysely({ dialect: new SqliteDialect({ database }) });
 }
 
 async function migrate(db: Db, dialect: Dialect): Promise<void> {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { applyVerdict, readVerdict } from "../../domain/answers/verdict.ts";
 import { fence } from "../../domain/text.ts";

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { fingerprintDiff, fingerprintGates, sketchDiff } from "../../domain/change/fingerprint.ts";
 import { normaliseChange } from "../../domain/change/normalise.ts";

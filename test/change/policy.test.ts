@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { globMatcher } from "../../domain/change/glob.ts";
 import { checkPolicy, isLowRisk } from "../../domain/change/policy.ts";

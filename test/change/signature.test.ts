@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { condenseOutput } from "../../domain/change/condense.ts";
 import { failureSignature } from "../../domain/change/signature.ts";

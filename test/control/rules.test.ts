@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { guard } from "../../domain/control/guard.ts";
 import { advance, initialState } from "../../domain/control/state.ts";

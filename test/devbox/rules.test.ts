@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { isListed, isPublicAddress } from "../../activities/devbox/addresses.ts";
 import { containerRoute, networkRoute } from "../../activities/devbox/docker/containment.ts";

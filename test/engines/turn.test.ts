@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { BoxDiedError } from "../../activities/devbox/box.ts";
 import { LineBuffer } from "../../activities/engines/lines.ts";

@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
-import { connect } from "node:net";
 import { pipeline } from "node:stream";
 import { afterAll, expect, test } from "vitest";
 import { eventually } from "../support/pawl.ts";
@@ -12,21 +11,15 @@ async function serve(server) {
   return `127.0.0.1:${server.address().port}`;
 }
 
-/** All that the worker sent through the proxy's tunnels. Git's plain requests are passed on too. */
-let tunnelled = "";
+const proxied = [];
 const proxy = await serve(
   createServer((incoming, response) => {
     const { url, method, headers } = incoming;
+    proxied.push(`${method} ${new URL(url).pathname}`);
     const onward = request(url, { method, headers }, (reply) =>
       reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
     );
     pipeline(incoming, onward, () => {});
-  }).on("connect", ({ url }, socket) => {
-    socket.write("HTTP/1.1 200 OK\r\n\r\n");
-    socket.on("data", (chunk) => {
-      tunnelled += chunk;
-    });
-    pipeline(socket, connect(Number(url.split(":")[1]), "127.0.0.1"), socket, () => {});
   }),
 );
 const channel = await serve(createServer((_request, response) => response.end("ok")));
@@ -40,6 +33,6 @@ test("behind a proxy, the pull request and the notice go through it", async () =
   const { cloneUrl } = await github.createRepo("acme", "shop", site.repo());
   const { pullRequestUrl, reason } = await site.run({ repo: cloneUrl });
   expect(pullRequestUrl, reason).toBe(github.pulls[0].url);
-  expect(tunnelled).toContain("POST /api/v3/repos/acme/shop/pulls ");
-  await eventually(() => expect(tunnelled).toContain("POST /notice "));
+  expect(proxied).toContain("POST /api/v3/repos/acme/shop/pulls");
+  await eventually(() => expect(proxied).toContain("POST /notice"));
 });

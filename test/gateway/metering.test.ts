@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { priceOf } from "../../activities/gateway/prices.ts";
 import {
@@ -129,7 +129,7 @@ test.each(["provider", "client", "turn"])("a call that the %s cuts off is charge
     reply.write(sse(messageStart, textDelta("x".repeat(40_000))));
   });
   const reader = (await post("/v1/messages", request)).body.getReader();
-  for (let size = 0; size < 40_000; ) size += (await reader.read()).value.length;
+  for (let size = 0; size < 40_000;) size += (await reader.read()).value.length;
   if (who === "provider") provider.destroy();
   if (who === "client") await reader.cancel();
   if (who === "turn") await session.close();

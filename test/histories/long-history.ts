@@ -11,7 +11,7 @@ export async function steerAcrossContinueAsNew(loop, temporal) {
   const handle = temporal.workflow.getHandle(loop.id);
   const first = temporal.workflow.getHandle(loop.id, (await handle.describe()).runId);
   const notes = [];
-  for (let isFull = false; !isFull; ) {
+  for (let isFull = false; !isFull;) {
     isFull = (await first.describe()).historyLength >= 1000;
     await Promise.all(Array.from({ length: 30 }, () => handle.signal("wake")));
     for (const send of [(edit) => loop.steer(edit), (edit) => handle.signal("steer", edit)]) {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { InputError } from "../../domain/errors.ts";
 import { budgetEditSchema } from "../../domain/loop-file/budget.ts";

@@ -39,8 +39,7 @@ describe("the package, installed from a git URL", { timeout: 900_000 }, () => {
   beforeAll(async () => {
     mkdirSync(app);
     writeFiles(app, { "package.json": '{ "type": "module" }', "guard.js": LOAD_GUARD });
-    // Newer versions of three Octokit packages need Node 22, which is why package.json pins them.
-    await npm(app, "install", "--engine-strict", `git+file://${source}`, "@types/node@20");
+    await npm(app, "install", "--engine-strict", `git+file://${source}`, "@types/node@26");
   }, 900_000);
   afterAll(() => pawl("down"));
 

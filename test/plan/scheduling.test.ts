@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { toMermaid } from "../../domain/plan/mermaid.ts";
 import { dependsOnPullRequest } from "../../domain/plan/recurrence.ts";

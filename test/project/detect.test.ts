@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parseLoop } from "../../domain/loop-file/parse.ts";
 import { detect } from "../../domain/project/detect.ts";

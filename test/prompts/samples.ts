@@ -1,5 +1,5 @@
 import { Parser } from "commonmark";
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 export const BASE_SHA = "b".repeat(40);
 export const SHA = "c".repeat(40);

@@ -125,7 +125,7 @@ describe.each(["SQLite", ...(hasPostgres ? ["Postgres"] : [])])("the record on %
     );
     written.finally(() => (writing = false));
     const seen = [];
-    for (let last = false; !last; ) {
+    for (let last = false; !last;) {
       last = !writing;
       seen.push(...(await onA.timeline.transcript(id, seen.at(-1)?.cursor ?? 0, 100)));
     }

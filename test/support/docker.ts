@@ -9,8 +9,8 @@ export const images = { bare: "pawl-test-bare", node: "pawl-test-node", python: 
 const apt = "RUN apt-get update && apt-get install -y --no-install-recommends git ca-certificates procps make";
 const dockerfiles = {
   [images.bare]: `FROM debian:bookworm-slim\n${apt}`,
-  [images.node]: `FROM node:22-bookworm-slim\n${apt}`,
-  [images.python]: `FROM node:22-bookworm-slim\n${apt} python3 python3-venv python3-pip python3-setuptools python3-wheel python3-pytest`,
+  [images.node]: `FROM node:26-bookworm-slim\n${apt}`,
+  [images.python]: `FROM node:26-bookworm-slim\n${apt} python3 python3-venv python3-pip python3-setuptools python3-wheel python3-pytest`,
 };
 
 function docker(args: string[], input?: string): string {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { clip, codeSpan, fence, formatDuration, oneLine, plainText, plural, tail } from "../../domain/text.ts";
 import { markdownNodes, textOf } from "../prompts/samples.ts";

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
 import { layOut } from "../../client/ui/graph-layout.ts";
 import { readPatch, revealed } from "../../client/ui/page/core/patch.ts";

@@ -27,8 +27,9 @@ async function archiveOf(folder: string, entry: string): Promise<Readable> {
       cwd: folder,
       portable: true,
       // Whatever the worker's umask was, the box's user must be able to read and run these.
-      onWriteEntry({ stat }) {
-        if (stat) stat.mode |= stat.mode & 0o100 ? 0o555 : 0o444;
+      onWriteEntry(entry) {
+        const { mode = 0 } = entry;
+        entry.mode = mode | (mode & 0o100 ? 0o555 : 0o444);
       },
     },
     [entry],
