@@ -11,10 +11,8 @@ const REPLACEMENTS = {
   // For building images.
   "dockerode/lib/session.js": () => "",
   "dockerode/lib/buildkit.js": () => "",
-  // It has a native part, so it is loaded from the installed package, and only for an engine behind SSH.
-  "docker-modem/lib/ssh.js": () => `
-    const { createRequire } = require("node:module");
-    module.exports = (options) => createRequire(require.resolve("dockerode"))("docker-modem/lib/ssh")(options);`,
+  // Pawl runs `ssh` itself.
+  "docker-modem/lib/ssh.js": () => "",
   "@temporalio/proto/protos/json-module.js": usedMessages,
 };
 

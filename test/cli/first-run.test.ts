@@ -139,8 +139,10 @@ it("speaks SSH to an engine at an ssh:// address, and names it when that fails",
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close());
   const DOCKER_HOST = `ssh://owner@127.0.0.1:${server.address().port}`;
+  // ssh finds its settings and keys through /etc/passwd, whatever HOME is.
+  const bin = site.folder({ ssh: `#!/bin/sh\nPATH='${site.env.PATH}' exec ssh -F none -o IdentityFile=none "$@"\n` });
   const file = site.file({ devbox: { kind: "docker", image: images.node } });
-  const { stderr } = await site.cli(["start", file], { env: { DOCKER_HOST } });
+  const { stderr } = await site.cli(["start", file], { env: { DOCKER_HOST, PATH: `${bin}:${site.env.PATH}` } });
   expect(stderr).toContain(`No Docker engine answers (${DOCKER_HOST}`);
   expect(heard).toEqual([expect.stringMatching(/^SSH-2\.0-/)]);
 });

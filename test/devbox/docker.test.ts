@@ -13,6 +13,7 @@ import { createDockerKind } from "../../activities/devbox/docker.ts";
 import { InputError } from "../../domain/errors.ts";
 import { AGENT_CLI_VERSIONS } from "../../infra/agent-clis.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
+import { writeFiles } from "../support/pawl.ts";
 import {
   dockerCli,
   isRunning,
@@ -63,6 +64,14 @@ describe.skipIf(!hasDocker)("the docker kind", () => {
         env: { ...env, DOCKER_HOST: undefined, DOCKER_CONFIG: join(home, "config") },
       });
       expect(await own.prepare(spec(), [])).toBe(inspect(images.node).Id);
+    });
+
+    it("runs a container on an engine behind ssh", async () => {
+      // Stands in for ssh: runs the remote command here.
+      const ssh = `#!/bin/sh\nuntil [ "$1" = ssh://far ]; do shift; done\nshift\nDOCKER_HOST=${dockerHost} exec "$@"\n`;
+      const PATH = `${writeFiles(join(home, "far"), { ssh })}:${process.env.PATH}`;
+      const docker = await connectEngine({ DOCKER_HOST: "ssh://far", PATH, HOME: home });
+      expect((await runOnce(docker, images.bare, ["echo", "here"])).stdout).toBe("here\n");
     });
 
     it("sees a pull that fails after it began", async () => {

@@ -59,11 +59,12 @@ async function optionsFor({ host, certificates }: Endpoint, env: Env): Promise<D
   if (host.startsWith("unix://")) {
     return { ...common, host: undefined, protocol: "http", socketPath: host.slice("unix://".length) };
   }
-  const url = new URL(host.includes("://") ? host : `tcp://${host}`);
-  if (url.protocol === "ssh:") {
-    const sshOptions = { agent: env.SSH_AUTH_SOCK };
-    return { ...common, protocol: "ssh", host: url.hostname, port: url.port || 22, username: url.username, sshOptions };
+  if (host.startsWith("ssh://")) {
+    const agent = (await import("./ssh.ts")).sshAgent(host, env);
+    // The agent makes the connection, whatever the path is.
+    return { ...common, host: undefined, protocol: "http", socketPath: "ssh", agent } as Docker.DockerOptions;
   }
+  const url = new URL(host.includes("://") ? host : `tcp://${host}`);
   const secure = ca !== undefined || url.protocol === "https:" || url.port === "2376";
   return {
     ...common,
