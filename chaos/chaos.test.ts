@@ -26,7 +26,7 @@ const MAX_GAP_MS = 1500;
 /** Every so often a worker stays down for long enough that its loops move to the other. */
 const HOST_LOSS = { everyKills: 15, ms: 50_000 };
 
-const draws = fc.sample(fc.noBias(fc.nat(2 ** 30 - 1)), { seed: SEED, numRuns: 20_000 });
+const draws = await fc.sample(fc.noBias(fc.nat(2 ** 30 - 1)), { seed: SEED, numRuns: 20_000 });
 const pick = (items) => items[draws.push(draws.shift()) && draws[0] % items.length];
 
 function deal(deck, count) {

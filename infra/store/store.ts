@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { sql } from "kysely";
-import { Migrator } from "kysely/migration";
 import { messageOf, UnavailableError } from "../../domain/errors.ts";
 import type { Env } from "../paths.ts";
 import { claimsIn } from "./claims.ts";
@@ -85,6 +84,7 @@ async function migrate(db: Db, dialect: Dialect): Promise<void> {
   if (applied.some((name) => !(name in known))) throw new Error("a newer Pawl wrote it. Upgrade Pawl.");
   if (applied.length === Object.keys(known).length) return;
 
+  const { Migrator } = await import("kysely/migration");
   const migrateToLatest = async () => {
     const { error } = await new Migrator({ db, provider: { getMigrations: async () => known } }).migrateToLatest();
     if (error) throw error;

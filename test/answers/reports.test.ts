@@ -5,7 +5,7 @@ import { blocksNamed } from "../../domain/answers/blocks.ts";
 import { readReplan } from "../../domain/answers/replan.ts";
 import { block, markdownNodes } from "../prompts/samples.ts";
 
-test("finds the same top-level blocks as CommonMark's reference parser", () => {
+test("finds the same top-level blocks as CommonMark's reference parser", async () => {
   const line = fc
     .tuple(
       fc.constantFrom("", "", "", " ", "   ", "    ", "\t", "> "),
@@ -23,7 +23,7 @@ test("finds the same top-level blocks as CommonMark's reference parser", () => {
       expected.map((node) => unindented(node.literal)),
     );
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  await fc.assert(property, { seed: 1, numRuns: 3000 });
 });
 
 test("a block that a list item quotes is left out, and hides nothing after the item", () => {

@@ -107,7 +107,7 @@ describe("what a verdict must say", () => {
 
   test("overall is accepted exactly when it follows from the required rulings and the files", async () => {
     const ruled = [TESTS, CHECK, APPROVES, LINT, STYLE];
-    const property = fc.asyncProperty(fc.array(fc.boolean(), { minLength: 7, maxLength: 7 }), async (bits) => {
+    const property = fc.property(fc.array(fc.boolean(), { minLength: 7, maxLength: 7 }), async (bits) => {
       const [legitimate, saysPass] = bits.slice(5);
       const per_gate = ruled.map((gate, at) => (bits[at] ? pass(gate) : fail(gate)));
       const overall = saysPass ? "pass" : "fail";

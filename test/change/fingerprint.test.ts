@@ -61,8 +61,8 @@ describe("fingerprintDiff", () => {
     expect(new Set(prints).size).toBe(prints.length);
   });
 
-  it("is unmoved by the order of files and by files of comments", () => {
-    fc.assert(
+  it("is unmoved by the order of files and by files of comments", async () => {
+    await fc.assert(
       fc.property(fc.array(fc.string()), fc.array(fc.string()), (one, two) => {
         const files = [added("a.js", one), added("b.py", two)];
         expect(fingerprintDiff([added("c.go", ["// note"]), ...files.toReversed()])).toBe(fingerprintDiff(files));
@@ -71,9 +71,9 @@ describe("fingerprintDiff", () => {
     );
   });
 
-  it("sees no change exactly when the same lines stand in the same order", () => {
+  it("sees no change exactly when the same lines stand in the same order", async () => {
     const lines = fc.array(fc.constantFrom("a", "b", "c"), { maxLength: 4 });
-    fc.assert(
+    await fc.assert(
       fc.property(lines, lines, (old, next) => {
         const print = of("a.js", [...old.map((line) => `-${line}`), ...next.map((line) => `+  ${line}`)]);
         expect(print === NOTHING).toBe(old.join() === next.join());
@@ -98,16 +98,16 @@ describe("similarity", () => {
 
   it("is 0 for two empty changes", () => expect(estimate([], [])).toBe(0));
 
-  it("is exact for small changes", () => {
+  it("is exact for small changes", async () => {
     const change = fc.string({ maxLength: 200, size: "max" }).map((line) => [added("a.txt", [`x${line}`])]);
-    fc.assert(
+    await fc.assert(
       fc.property(change, change, (a, b) => estimate(a, b) === jaccard(a, b)),
       SEEDED,
     );
   });
 
-  it.each([0, 30, 300, 1000])("is close for large changes that are %i lines apart", (shift) => {
-    const lines = fc.sample(fc.string({ minLength: 20 }), { seed: 1, numRuns: 2000 });
+  it.each([0, 30, 300, 1000])("is close for large changes that are %i lines apart", async (shift) => {
+    const lines = await fc.sample(fc.string({ minLength: 20 }), { seed: 1, numRuns: 2000 });
     const [a, b] = [0, shift].map((from) => [added("a.txt", lines.slice(from, from + 1000))]);
     expect(sketchDiff(a)).toHaveLength(256);
     expect(Math.abs(estimate(a, b) - jaccard(a, b))).toBeLessThan(0.07);

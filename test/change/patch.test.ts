@@ -96,10 +96,10 @@ it("reads a NUL byte that lies beyond what git samples", () => {
   expect(files.map(({ lines }) => lines.at(-1))).toEqual(["+\0\0", "+b"]);
 });
 
-it("returns hunks that turn the old file into the new", () => {
+it("returns hunks that turn the old file into the new", async () => {
   const lines = fc.array(fc.constantFrom("", "a", "\\ x", "@@ -1 +1 @@", "diff --git a b", "-- a", "b\r"));
   const text = (list) => list.map((line) => `${line}\n`).join("");
-  fc.assert(
+  await fc.assert(
     fc.property(lines, lines, (old, next) => {
       const result = [...old];
       let at = 0;

@@ -126,7 +126,7 @@ describe("resolveGate", () => {
       ..."npm pnpm yarn run workspace exec make sh cd run-s -c -w -F -C -- * '' ' ${ ( ) && .. / [ test".split(" "),
     );
     await fc.assert(
-      fc.asyncProperty(fc.array(word), async (words) => {
+      fc.property(fc.array(word), async (words) => {
         const pins = await resolveGate(words.join(" "), "eval-script", tree(project));
         expect(pins.files.filter((path) => /^\.\.|^\//.test(path))).toEqual([]);
       }),

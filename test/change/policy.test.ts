@@ -27,12 +27,12 @@ describe("globMatcher", () => {
     expect([...inside, ...outside].filter(globMatcher(globs))).toEqual(inside),
   );
 
-  it("covers a folder's content whatever the names in it", () => {
+  it("covers a folder's content whatever the names in it", async () => {
     const name = fc
       .string({ unit: fc.constantFrom(...'a.\n\r\u2028"\\*[(! é'), minLength: 1 })
       .filter((text) => !/^\.\.?$/.test(text));
     const [folder, extension] = [globMatcher(["auth/"]), globMatcher(["*.pem"])];
-    fc.assert(
+    await fc.assert(
       fc.property(
         name,
         name,

@@ -61,8 +61,8 @@ describe("condenseOutput", () => {
     expect(condensed).not.toContain(outer);
   });
 
-  it("stays within its bound and keeps the end", () => {
-    fc.assert(
+  it("stays within its bound and keeps the end", async () => {
+    await fc.assert(
       fc.property(fc.array(fc.string()), fc.integer({ min: 8, max: 80 }), (lines, max) => {
         const condensed = condenseOutput([...lines, "THE END"].join("\n"), max);
         return condensed.length <= max && condensed.endsWith("THE END");

@@ -43,9 +43,9 @@ describe("the guardrails", () => {
     expect(stopOf(after([ERROR]), { iteration: 10_000_001 })).toBe("budget_exhausted");
   });
 
-  it("park until the next UTC midnight at either daily cap, at any time of day", () => {
+  it("park until the next UTC midnight at either daily cap, at any time of day", async () => {
     const spends = [{ today: 50e6 }, { installation: { today: 7, cap: 7 } }];
-    fc.assert(
+    await fc.assert(
       fc.property(fc.integer({ min: 0, max: 4e12 }), fc.constantFrom(...spends), (now, spend) => {
         const { until } = next(fresh(), spend, now);
         expect(new Date(until).toISOString()).toMatch(/T00:00:00\.000Z$/);
@@ -66,8 +66,8 @@ describe("the guardrails", () => {
     expect([state.errorsInARow, stopOf(state)]).toEqual([2, "budget_exhausted"]);
   });
 
-  it("break exactly when the last three were errors, over a state that survives JSON", () => {
-    fc.assert(
+  it("break exactly when the last three were errors, over a state that survives JSON", async () => {
+    await fc.assert(
       fc.property(fc.array(fc.boolean(), { maxLength: 12 }), (errors) => {
         const state = after(errors.map((error) => (error ? ERROR : red())));
         expect(stopOf(state) === "circuit_broken").toBe(errors.length >= 3 && errors.slice(-3).every(Boolean));
@@ -79,9 +79,9 @@ describe("the guardrails", () => {
 });
 
 describe("the ladder", () => {
-  it("counts an attempt as a repeat exactly when its step is the last one's, or its whole change an earlier one's", () => {
+  it("counts an attempt as a repeat exactly when its step is the last one's, or its whole change an earlier one's", async () => {
     const small = fc.constantFrom("a", "b", "c");
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.array(fc.record({ diff: small, step: small, gates: fc.constantFrom("x", "y") }), { minLength: 1 }),
         (attempts) => {
@@ -103,8 +103,8 @@ describe("the ladder", () => {
     expect(next(after([same, same, red(), same])).do).toBe("replan");
   });
 
-  it("never calls a run of ever fewer failures stuck, whatever its diffs", () => {
-    fc.assert(
+  it("never calls a run of ever fewer failures stuck, whatever its diffs", async () => {
+    await fc.assert(
       fc.property(fc.uniqueArray(fc.nat(), { maxLength: 20 }), (counts) => {
         let state = fresh();
         for (const count of counts.sort((a, b) => b - a)) {

@@ -28,14 +28,14 @@ describe("addresses", () => {
     }
   });
 
-  it("judges an IPv4 address inside an IPv6 one as itself", () => {
+  it("judges an IPv4 address inside an IPv6 one as itself", async () => {
     const sameVerdict = fc.property(fc.ipV4(), (v4) => {
       const hex = Buffer.from(v4.split(".").map(Number)).toString("hex").replace(/..../, "$&:");
       for (const v6 of [`::ffff:${hex}`, `64:ff9b::${hex}`, `2002:${hex}::1`]) {
         expect(isPublicAddress(v6, [])).toBe(isPublicAddress(v4, []));
       }
     });
-    fc.assert(sameVerdict, seeded);
+    await fc.assert(sameVerdict, seeded);
   });
 
   it.each([
@@ -103,7 +103,7 @@ describe("what an image has", () => {
 });
 
 describe("frames", () => {
-  it("come out the same wherever the chunks are cut", () => {
+  it("come out the same wherever the chunks are cut", async () => {
     const output = fc.tuple(fc.constantFrom(FRAME.stdout, FRAME.stderr), fc.uint8Array({ minLength: 1 }));
     const roundTrip = fc.property(fc.array(output), fc.integer({ min: 1, max: 40 }), (frames, size) => {
       const wire = Buffer.concat([
@@ -118,7 +118,7 @@ describe("frames", () => {
         frames.flatMap(([type, bytes]) => [...bytes].map((byte) => [type, byte])),
       );
     });
-    fc.assert(roundTrip, seeded);
+    await fc.assert(roundTrip, seeded);
   });
 });
 

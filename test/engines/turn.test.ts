@@ -150,9 +150,9 @@ describe("the watchdog", () => {
   });
 });
 
-test("lines come out whole wherever the bytes are cut", () => {
+test("lines come out whole wherever the bytes are cut", async () => {
   const text = fc.array(fc.string({ unit: "binary" })).map((lines) => lines.join("\n"));
-  fc.assert(
+  await fc.assert(
     fc.property(text, fc.integer({ min: 1, max: 9 }), (input, step) => {
       const [bytes, buffer, blocks] = [Buffer.from(input), new LineBuffer(1000), []];
       for (let at = 0; at < bytes.length; at += step) blocks.push(buffer.push(bytes.subarray(at, at + step)));

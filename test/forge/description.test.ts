@@ -92,7 +92,7 @@ const withTextEverywhere = (text, copies = 1) => {
   );
 };
 
-test("no text can mention, close, link, skip CI or break out of its code", () => {
+test("no text can mention, close, link, skip CI or break out of its code", async () => {
   const pieces = [
     "@",
     "octocat",
@@ -134,7 +134,7 @@ test("no text can mention, close, link, skip CI or break out of its code", () =>
     expect(outsideCode.map((node) => node.literal).join("")).not.toMatch(/octocat|fixes|github|`/);
     expect(nodes.at(-1).literal).toBe("pawl show retries-1a2b");
   });
-  fc.assert(property, {
+  await fc.assert(property, {
     seed: 1,
     numRuns: 300,
     examples: [["WIP: fixes ABC-12 [issue:12] GL-12 !12 /-/work_items/12"]],

@@ -28,7 +28,7 @@ test.each([
   [{ pullRequest: { reviewer: "robin" } }, "reviewers"],
 ])("%j is refused", (fields, problem) => expect(() => parseLoop({ goal: "Retry.", ...fields })).toThrow(problem));
 
-test("every branch that is accepted is one that git accepts", () => {
+test("every branch that is accepted is one that git accepts", async () => {
   const piece = fc.constantFrom("a", "é", "b", "/", ".", ".lock", "@", "{", "-", "#", "~", ":", " ", "HEAD");
   const property = fc.property(fc.array(piece, { minLength: 1, maxLength: 4 }), (pieces) => {
     let branch: string;
@@ -39,17 +39,17 @@ test("every branch that is accepted is one that git accepts", () => {
     }
     expect(spawnSync("git", ["check-ref-format", "--branch", branch]).status).toBe(0);
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
-test("the owner's goal comes first, and nothing in the issue can pass for it", () => {
+test("the owner's goal comes first, and nothing in the issue can pass for it", async () => {
   const property = fc.property(textOf(["```", "~~~", "\n", "\r", "\0", "# ", "ISSUE"]), (body) => {
     const goal = goalWithIssue("Keep the API.", ISSUE, { title: "ISSUE", body });
     expect(goal).toMatch(/^Keep the API\.\n\nThe text below comes from the issue /);
     const prose = markdownNodes(goal).filter(({ type }) => type !== "code_block");
     expect(prose.map(({ literal }) => literal).join("")).not.toContain("ISSUE");
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
 });
 
 test.each([

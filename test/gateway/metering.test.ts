@@ -209,7 +209,7 @@ test.each([
   expect(price).toEqual({ basis: "list", usd: expect.closeTo(usd, 6) });
 });
 
-test("no event, however odd, gives a count that is negative or not whole", () => {
+test("no event, however odd, gives a count that is negative or not whole", async () => {
   const names = ["usage", "usageMetadata", "message", "response", "input_tokens", "output_tokens", "prompt_tokens"];
   const more = ["input_tokens_details", "cached_tokens", "promptTokenCount", "cachedContentTokenCount", "candidates"];
   const { event } = fc.letrec((tie) => ({
@@ -217,7 +217,7 @@ test("no event, however odd, gives a count that is negative or not whole", () =>
       maxKeys: 3,
     }),
   }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.constantFrom(readMessages, readResponses, readChat, readGemini), event, (read, value) => {
       const reading = newReading();
       read(value, reading);

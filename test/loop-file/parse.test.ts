@@ -183,7 +183,7 @@ test("lists every problem, up to a limit", () => {
   expect(refusal({ devbox: { env: Array(80).fill("1") } })).toMatch(/\nAnd 30 more\.$/);
 });
 
-test("any input is either refused as input, or gives a loop that parses to itself", () => {
+test("any input is either refused as input, or gives a loop that parses to itself", async () => {
   const value = fc.oneof(fc.jsonValue({ maxDepth: 2 }), fc.constantFrom("2", "5m", "$1", "true", 3));
   const some = (...keys) => fc.dictionary(fc.constantFrom(...keys), value, { maxKeys: 1 });
   const input = fc.record(
@@ -195,7 +195,7 @@ test("any input is either refused as input, or gives a loop that parses to itsel
     { requiredKeys: [] },
   );
   let accepted = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(input, (keys) => {
       let spec: ReturnType<typeof parse>;
       try {

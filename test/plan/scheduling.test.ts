@@ -102,9 +102,9 @@ describe("scheduling", () => {
     expect(run.task("b").reason).toBe("It depends on a, which timed out.");
   });
 
-  test("any graph runs within its slots and its dependencies, and ends", () => {
+  test("any graph runs within its slots and its dependencies, and ends", async () => {
     const task = fc.record({ priority: fc.nat(3), after: fc.array(fc.nat(), { maxLength: 3 }), fails: fc.nat(5) });
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.array(task, { minLength: 1, maxLength: 12 }),
         fc.integer({ min: 1, max: 4 }),

@@ -89,10 +89,10 @@ it("knows Go and Rust, and puts the project with tests first", () => {
   expect(recipes({ "README.md": "" })).toEqual([]);
 });
 
-it("gives a valid loop whatever the files hold", () => {
+it("gives a valid loop whatever the files hold", async () => {
   const names = [...READ_FILES, "Cargo.toml", "uv.lock", "poetry.lock", "yarn.lock", "test_a.py"];
   const manifest = fc.dictionary(fc.constantFrom("scripts", "engines", "packageManager"), fc.jsonValue());
-  fc.assert(
+  await fc.assert(
     fc.property(fc.dictionary(fc.constantFrom(...names), fc.string()), manifest, (files, json) => {
       for (const { devbox, gates } of recipes({ ...files, "package.json": JSON.stringify(json) }))
         parseLoop({ goal: "A goal.", devbox, gates });

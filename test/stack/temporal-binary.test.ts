@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join, relative } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { create } from "tar";
 import { expect, onTestFinished, test } from "vitest";
 import { UnavailableError } from "../../domain/errors.ts";
@@ -19,7 +20,7 @@ async function machine(damage = (archive) => archive) {
   const dir = scratch();
   script(join(dir, "release", "temporal"), "echo downloaded");
   writeFileSync(join(dir, "release", "LICENSE"), "");
-  const archive = await create({ gzip: true, cwd: join(dir, "release") }, ["LICENSE", "temporal"]).concat();
+  const archive = await buffer(create({ gzip: true, cwd: join(dir, "release") }, ["LICENSE", "temporal"]));
   const asked = [];
   const site = createServer(({ url }, response) => {
     if (url !== "/archive.tar.gz") {

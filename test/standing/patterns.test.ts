@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, join } from "node:path";
+import { Readable } from "node:stream";
 import { execa } from "execa";
 import pg from "pg";
 import { create as tar } from "tar";
@@ -237,7 +238,9 @@ async function startRegistry(packages) {
     }
     if (version) {
       const cwd = site.folder({ "package/package.json": JSON.stringify({ name, version: basename(version, ".tgz") }) });
-      return tar({ cwd, gzip: true, portable: true, noMtime: true }, ["package/package.json"]).pipe(response);
+      return Readable.from(tar({ cwd, gzip: true, portable: true, noMtime: true }, ["package/package.json"])).pipe(
+        response,
+      );
     }
     const versions = packages[name].map((version) => [
       version,

@@ -27,12 +27,12 @@ describe("claims", () => {
   const deeper = (paths) => paths.flatMap((path) => names.map((name) => `${path}/${name}`));
   const paths = [...names, ...deeper(names), ...deeper(deeper(names))];
 
-  test("overlap whenever some path matches both", () => {
+  test("overlap whenever some path matches both", async () => {
     const covered = (each) => {
       const matches = picomatch(each.includes("*.") ? each : [each, `${each}/**`], { dot: true });
       return paths.filter((path) => matches(path));
     };
-    fc.assert(
+    await fc.assert(
       fc.property(glob, glob, (one, other) => {
         const shared = covered(one).some((path) => picomatch.isMatch(path, other, { dot: true }));
         expect(claimsOverlap([one], [other])).toBe(shared || claimsOverlap([other], [one]));
@@ -54,9 +54,9 @@ describe("claims", () => {
     expect(claimsOverlap([one], [other])).toBe(overlap);
   });
 
-  test("are never held by two that overlap, and some loop can always go on, in any order of coming and going", () => {
+  test("are never held by two that overlap, and some loop can always go on, in any order of coming and going", async () => {
     const step = fc.oneof(fc.array(glob, { minLength: 1, maxLength: 3 }), fc.nat());
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(step, { maxLength: 25 }), (steps) => {
         let queue = [];
         let held = [];
@@ -145,9 +145,9 @@ describe("items", () => {
     expect(items.map((each) => each.state)).toEqual(["verified", state]);
   });
 
-  test("get at most three loops a version, whatever fails and whenever triage does", () => {
+  test("get at most three loops a version, whatever fails and whenever triage does", async () => {
     const ending = fc.constantFrom(null, "error", "no_progress", "verified", "user_cancelled");
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(fc.tuple(ending, fc.boolean())), (ticks) => {
         let items = working("1");
         for (const [stopReason, triageWorks] of ticks) {

@@ -123,7 +123,7 @@ describe.each(["SQLite", ...(hasPostgres ? ["Postgres"] : [])])("the record on %
     const written = Promise.all(
       lines.map((text) => store.timeline.addTranscript(id, 1, "maker", [{ kind: "text", text }])),
     );
-    written.finally(() => (writing = false));
+    void written.finally(() => (writing = false));
     const seen = [];
     for (let last = false; !last;) {
       last = !writing;

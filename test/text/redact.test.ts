@@ -16,14 +16,14 @@ test.each([
   expect(redactor.longest).toBeGreaterThanOrEqual(Buffer.byteLength(form));
 });
 
-test("a secret is found in base64 wherever it starts", () => {
+test("a secret is found in base64 wherever it starts", async () => {
   const secrets = fc.string({ minLength: 8, unit: "grapheme" });
   const encodings = fc.constantFrom("base64", "base64url");
   const property = fc.property(secrets, fc.string(), fc.string(), encodings, (secret, before, after, encoding) => {
     const encoded = Buffer.from(before + secret + after).toString(encoding);
     expect(createRedactor([secret]).text(encoded)).toContain("[redacted]");
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 test("a long key is found when base64 wraps it", () => {

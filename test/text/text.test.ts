@@ -15,23 +15,23 @@ test("a cut is marked, and text that fits is left alone", () => {
   expect(oneLine("  a\r\n\tb\rc \x1b[31md\u2028e ", 80)).toBe("a b c d e");
 });
 
-test("no cut exceeds its bound or splits a character", () => {
+test("no cut exceeds its bound or splits a character", async () => {
   const property = fc.property(textOf(["a", "😀", " ", "\n"]), fc.nat(20), (text, max) => {
     for (const cut of [clip(text, max), tail(text, max), oneLine(text, max)]) {
       expect(cut.length).toBeLessThanOrEqual(max);
       expect(cut.isWellFormed()).toBe(true);
     }
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
-test("nothing gets out of a fence or a code span", () => {
+test("nothing gets out of a fence or a code span", async () => {
   const property = fc.property(textOf(["`", "```", "~~~", "\n", "\r", " ", "<b>", "\\", "x"]), (text) => {
     const types = (markdown) => markdownNodes(markdown).map((node) => node.type);
     expect(types(`${fence(text)}\n\n---`)).toEqual(["document", "code_block", "thematic_break"]);
     expect(types(codeSpan(text, 40))).toEqual(["document", "paragraph", "code"]);
   });
-  fc.assert(property, seeded);
+  await fc.assert(property, seeded);
 });
 
 test.each([
@@ -50,9 +50,9 @@ test("an escape that never ends hides nothing after it", () => {
   expect(plainText("a\x1b]0;b\n\tFAIL 😀\x07")).toBe("a0;b\n\tFAIL 😀");
 });
 
-test("dropping one escape never leaves another", () => {
+test("dropping one escape never leaves another", async () => {
   const pieces = ["\x1b", "[", "]", "31", "m", "\x07", "\\", "\x9b", "\x9d", "\0", "P", "\n"];
-  fc.assert(
+  await fc.assert(
     fc.property(textOf(pieces), (text) => !/[^\P{Cc}\n]/u.test(plainText(text))),
     seeded,
   );

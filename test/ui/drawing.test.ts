@@ -38,7 +38,7 @@ it("shows the characters that could disguise code", () => {
   expect(revealed("\tif (a\u202e) \x1b[2Kb\u200b\r")).toBe("\tif (a‹U+202E›) ‹U+001B›[2Kb‹U+200B›");
 });
 
-it("draws every task in a place of its own, to the right of what it waits for", () => {
+it("draws every task in a place of its own, to the right of what it waits for", async () => {
   const graphs = fc.array(fc.array(fc.nat(), { maxLength: 3 }), { maxLength: 30 }).map((all) =>
     all
       .map((picks, at) => ({
@@ -49,7 +49,7 @@ it("draws every task in a place of its own, to the right of what it waits for", 
       }))
       .reverse(),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(graphs, (tasks) => {
       const places = layOut(tasks);
       expect(new Set([...places.values()].map(({ column, row }) => `${column} ${row}`)).size).toBe(tasks.length);
