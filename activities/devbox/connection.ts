@@ -2,10 +2,7 @@ import type { ClientHttp2Stream } from "node:http2";
 import { Duplex } from "node:stream";
 import { joinWrites } from "../../infra/helper/link.ts";
 
-/**
- * A forwarded connection, with enough of a socket's surface for an HTTP server. The bare stream will not do: given
- * text and bytes in one batch, as an HTTP response gives them, Node 20 sends freed memory in place of the text.
- */
+/** A forwarded connection, with enough of a socket's surface for an HTTP server. It sends each batch of writes as one. */
 export class Connection extends Duplex {
   /** proxy-chain takes a socket with no remote address for one that has closed. */
   readonly remoteAddress = "127.0.0.1";

@@ -1,11 +1,16 @@
 #!/usr/bin/env node
+import { enableCompileCache } from "node:module";
+import { join } from "node:path";
 import { Argument, Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { InputError, UnavailableError } from "../../domain/errors.ts";
 import { PATTERN_NAMES } from "../../domain/standing/pattern-names.ts";
+import { cacheDir } from "../../infra/paths.ts";
 import packageJson from "../../package.json" with { type: "json" };
 import { EXIT, EXIT_OF_STOP } from "./exit-codes.ts";
 import { definePlanCommands } from "./plan-usage.ts";
 import { say, showLive, styled, toJson } from "./terminal.ts";
+
+enableCompileCache(join(cacheDir(process.env), "compiled"));
 
 // Each group is loaded when one of its commands runs, so that no command pays for another's libraries.
 const loops = () => import("./loop-commands.ts");

@@ -8,8 +8,8 @@ import { exec } from "./exec.ts";
 import type { Place } from "./place.ts";
 
 /**
- * With a heap limit under 2 GiB, V8 makes no private copy of its built-in code. That saves most of a MiB, and adds
- * some 15 ms to the start, so it is worth it only for the helper that runs all the time.
+ * With a heap limit under 2 GiB, an image's Node 20 makes no private copy of V8's built-in code. That saves most of a
+ * MiB, and adds some 15 ms to the start, so it is worth it only for the helper that runs all the time.
  */
 const LEAN = ["--max-old-space-size=1024"];
 
