@@ -132,8 +132,10 @@ function errorOutsideTests(suites: string[]): TestCase {
 function isStandIn(failed: Element, name: string, previous: TestCase | undefined): boolean {
   const own = nameIn(failed, "name");
   const message = failed.children.find(isFailure)?.attributes["@_message"] ?? "";
-  const namedAfterFile =
-    isProgram(own) && (own === nameIn(failed, "classname") || /^\//.test(failed.attributes["@_name"] ?? ""));
+  // Node names the entry by its file's path: an absolute one in version 20, and a relative one beside `file` in 26.
+  const isOwnPath =
+    /^\//.test(failed.attributes["@_name"] ?? "") || decode(failed.attributes["@_file"] ?? "").endsWith(`/${own}`);
+  const namedAfterFile = isProgram(own) && (own === nameIn(failed, "classname") || isOwnPath);
   // vitest lists a group's failed hook after the group's tests, and pytest a failed test again if its teardown fails.
   const failedHook =
     previous?.name.startsWith(`${name} > `) || (previous?.name === name && message.startsWith("failed on teardown"));

@@ -33,7 +33,9 @@ const SUPPRESSIONS: Omit<LineRule, "kind">[] = [
   {
     applies: js,
     pattern: anyOf([
-      /\b(?:it|test|describe|suite|specify)(?:\.\w{1,12}){0,2}(?:\.|\[["'`])(?:skip|only|todo|skipIf|runIf|fails|failing|fixme)\b/,
+      /\b(?:it|test|describe|suite|specify)(?:\.\w{1,12}){0,2}(?:\.|\[["'`])(?:skip|only|todo|skipIf|runIf|fails?|failing|fixme|expectFailure)\b/,
+      // Node reports such a test as passed when it fails.
+      /\bexpectFailure["'`]? ?(?::(?! ?false)|[,}])/,
       /^(?:x(?:it|test|describe|context|specify)|f(?:it|describe))\(["'`]/,
       /@ts-(?:ignore|nocheck|expect-error)|(?:es|ox)lint-disable|\/\* ?eslint |tslint:disable|(?:biome|deno-lint|prettier)-ignore/,
       /(?:istanbul|[cv]8) ignore|node:coverage (?:disable|ignore)/,

@@ -1,6 +1,10 @@
-import { readFileSync } from "node:fs";
-import { describe, expect, it } from "vitest";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { compareReports, parseJunit } from "../../domain/change/junit.ts";
+import { writeFiles } from "../support/pawl.ts";
 
 const fixture = (name) => readFileSync(new URL(`../fixtures/junit/${name}.xml`, import.meta.url), "utf8");
 function testsIn(xml) {
@@ -119,6 +123,20 @@ describe("compareReports", () => {
   it("does not miss the entry for a file that failed to load on the base", () => {
     const base = testsIn(fixture("node"));
     const mended = [...report("passed loads"), ...base.slice(1)];
+    expect(compareReports(base, mended)).toEqual({ missing: [], newlySkipped: [] });
+  });
+
+  it("does not miss it in the reports of this very Node", () => {
+    const cwd = mkdtempSync(join(tmpdir(), "pawl-junit-"));
+    onTestFinished(() => rmSync(cwd, { recursive: true }));
+    const runWith = (files) => {
+      writeFiles(cwd, files);
+      const options = { cwd, env: {}, encoding: "utf8" };
+      return testsIn(spawnSync(process.execPath, ["--test", "--test-reporter=junit"], options).stdout);
+    };
+    const base = runWith({ "test/a.test.mjs": 'import "../a.mjs"; import { it } from "node:test"; it("loads");' });
+    const mended = runWith({ "a.mjs": "" });
+    expect([base, mended]).toMatchObject([[{ status: "failed" }], [{ name: "loads", status: "passed" }]]);
     expect(compareReports(base, mended)).toEqual({ missing: [], newlySkipped: [] });
   });
 });

@@ -32,6 +32,10 @@ describe("screenChange", () => {
     ["suppression", "a.test.js", '+test["skip"]("a", () => {'],
     ["suppression", "a.test.js", '+test("a", { todo: true }, () => {'],
     ["suppression", "a.test.js", "+  t.skip();"],
+    ["suppression", "a.test.js", '+it.expectFailure("a", () => {'],
+    ["suppression", "a.test.js", '+test("a", { expectFailure: true }, () => {'],
+    ["suppression", "options.js", '+  "expectFailure": /wrong/,'],
+    ["suppression", "a.spec.ts", "+  test.fail();"],
     ["suppression", "a.ts", "+// @ts-nocheck"],
     ["suppression", "a.js", "+/* c8 ignore next */"],
     ["suppression", "test_a.py", "+@pytest.mark.xfail"],
@@ -85,6 +89,7 @@ describe("screenChange", () => {
     ["src/a.js", "-const threshold = 9;", "+const threshold = 5;"],
     ["src/a.rs", '-let a = b.expect("present");', "+let a = b.iter().skip(1);"],
     ["src/a.py", "+sys.exit(main())"],
+    ["a.test.js", '+await expectFailure(run("a"));', '+test("a", { expectFailure: false }, () => {'],
     ["README.md", "+Use it.skip() or # noqa sparingly."],
     ["a.test.js", '+it("adds", () => {', '+  expect(add({ todo: "milk" })).toBe(1);'],
     [
