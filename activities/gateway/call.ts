@@ -10,7 +10,7 @@ import { classifyRefusal, type Failure, outage, type Refusal } from "./failures.
 import { allInput } from "./prices.ts";
 import { newReading } from "./protocols.ts";
 import { errorIn, MAX_BODY_MB, readBody, relayEvents, relayWhole } from "./relay.ts";
-import { mayHaveArrived, type Post, type UpstreamReply } from "./upstream.ts";
+import type { Post, UpstreamReply } from "./upstream.ts";
 
 // Anything else stays behind, such as a header that picks another account, project or upstream.
 const REQUEST_HEADERS =
@@ -117,18 +117,17 @@ async function exchange(call: Call, admitted: Admitted, bill: Bill): Promise<Cal
     const { baseUrl, headers, secret } = line.credential();
     secrets.push(secret);
     signal.throwIfAborted();
-    try {
-      const reply = await line.post(baseUrl.replace(/\/$/, "") + route.path, {
-        headers: { ...pick(call.request.headers, REQUEST_HEADERS), ...headers },
-        body: admitted.text,
-        signal,
-      });
-      billable = reply.statusCode < 300;
-      return reply;
-    } catch (error) {
-      billable = signal.aborted || mayHaveArrived(error);
-      throw error;
-    }
+    const reply = await line.post(baseUrl.replace(/\/$/, "") + route.path, {
+      headers: { ...pick(call.request.headers, REQUEST_HEADERS), ...headers },
+      body: admitted.text,
+      signal,
+      // However it fails from here on, only the provider's own refusal makes it free.
+      onSend() {
+        billable = true;
+      },
+    });
+    billable = reply.statusCode < 300;
+    return reply;
   }
 
   try {

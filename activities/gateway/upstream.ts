@@ -10,17 +10,17 @@ export type UpstreamReply = Dispatcher.ResponseData;
 /** Posts JSON. Never follows a redirect, which would carry the credential elsewhere. */
 export type Post = (
   url: string,
-  request: { headers: Record<string, string>; body: string; signal: AbortSignal },
+  request: { headers: Record<string, string>; body: string; signal: AbortSignal; onSend?(): void },
 ) => Promise<UpstreamReply>;
 
 /** Keeps connections alive between calls, and uses the proxy that `env` names. */
 export function createPost(env: Env): Post {
   let dispatcher: Promise<Dispatcher> | undefined;
-  return async (url, { headers, body, signal }) => {
+  return async (url, { headers, body, signal, onSend = () => {} }) => {
     dispatcher ??= dispatcherFor(env, {
       // Long enough to outlast the tool run between two calls.
       keepAliveTimeout: 30_000,
-      // `mayHaveArrived` knows how HTTP/1.1 fails. Over HTTP/2, a call that was reset would pass for one never sent.
+      // Each call gets a connection of its own, so that one that drops cuts off no other loop's reply.
       allowH2: false,
     });
     const { request } = await import("undici");
@@ -29,15 +29,21 @@ export function createPost(env: Env): Post {
       headers: { ...headers, "content-type": "application/json", "accept-encoding": "identity" },
       body,
       signal,
-      dispatcher: await dispatcher,
+      dispatcher: (await dispatcher).compose(whenConnected(onSend)),
       headersTimeout: IDLE_TIMEOUT_MS,
       bodyTimeout: IDLE_TIMEOUT_MS,
     });
   };
 }
 
-/** Whether a call that failed like this may have reached the provider, and so may be billed. */
-export function mayHaveArrived(error: unknown): boolean {
-  const { code = "", syscall } = error as NodeJS.ErrnoException;
-  return syscall === "read" || syscall === "write" || /^(UND_ERR_(SOCKET|HEADERS_)|HPE_)/.test(code);
+/** Calls `listener` once a request has its connection, just before it is written. */
+function whenConnected(listener: () => void): Dispatcher.DispatcherComposeInterceptor {
+  return (dispatch) => (options, handler) => {
+    const start = handler.onRequestStart?.bind(handler);
+    handler.onRequestStart = (...args) => {
+      listener();
+      start?.(...args);
+    };
+    return dispatch(options, handler);
+  };
 }

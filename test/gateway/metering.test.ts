@@ -171,6 +171,17 @@ test("refusals, unreachable providers and token counts cost nothing", async () =
   expect([meter.charges, meter.reserved.size]).toEqual([[], 0]);
 });
 
+test.each([
+  ["is not HTTP", (socket) => socket.end("garbage\r\n\r\n")],
+  ["has a length that is no number", (socket) => socket.end("HTTP/1.1 200 OK\r\ncontent-length: x\r\n\r\n")],
+  ["never comes, after a reset", (socket) => socket.resetAndDestroy()],
+])("a call whose reply %s is charged an estimate", async (_name, answer) => {
+  const { post, meter, session } = await openSession("Anthropic", (reply) => answer(reply.socket));
+  expect((await post("/v1/messages", request)).status).toBe(502);
+  await session.close();
+  expect(meter.charges).toMatchObject([{ estimated: true }]);
+});
+
 test("an unknown model is charged the stated rate, with one notice", async () => {
   const usage = { input_tokens: 1000, output_tokens: 100 };
   const { post, meter, notices } = await openSession("OpenAI", (reply) => sendJson(reply, 200, { usage }));
