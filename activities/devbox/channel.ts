@@ -43,7 +43,7 @@ export interface HelperStdio {
   stderr: Readable;
 }
 
-/** Bytes only (see Connection), in pieces that stay within the session's memory limit. */
+/** Bytes only, in pieces that stay within the session's memory limit. */
 async function* chunksOf(input: string | Uint8Array | Readable): AsyncGenerator<Uint8Array> {
   for await (const piece of input instanceof Readable ? input : [input]) {
     const bytes: Uint8Array = typeof piece === "string" ? Buffer.from(piece) : piece;

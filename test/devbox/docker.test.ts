@@ -1,19 +1,24 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { create as tar } from "tar";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { type Box, BoxDiedError } from "../../activities/devbox/box.ts";
 import { connectEngine } from "../../activities/devbox/docker/engine.ts";
+import { exec } from "../../activities/devbox/docker/exec.ts";
 import { runOnce } from "../../activities/devbox/docker/image.ts";
+import { sshAgent } from "../../activities/devbox/docker/ssh.ts";
 import { mountTool } from "../../activities/devbox/docker/toolbox.ts";
 import { createDockerKind } from "../../activities/devbox/docker.ts";
 import { InputError } from "../../domain/errors.ts";
 import { AGENT_CLI_VERSIONS } from "../../infra/agent-clis.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import { writeFiles } from "../support/pawl.ts";
+import { eventually, writeFiles } from "../support/pawl.ts";
 import {
   dockerCli,
   isRunning,
@@ -66,12 +71,28 @@ describe.skipIf(!hasDocker)("the docker kind", () => {
       expect(await own.prepare(spec(), [])).toBe(inspect(images.node).Id);
     });
 
-    it("runs a container on an engine behind ssh", async () => {
-      // Stands in for ssh: runs the remote command here.
-      const ssh = `#!/bin/sh\nuntil [ "$1" = ssh://far ]; do shift; done\nshift\nDOCKER_HOST=${dockerHost} exec "$@"\n`;
-      const PATH = `${writeFiles(join(home, "far"), { ssh })}:${process.env.PATH}`;
-      const docker = await connectEngine({ DOCKER_HOST: "ssh://far", PATH, HOME: home });
-      expect((await runOnce(docker, images.bare, ["echo", "here"])).stdout).toBe("here\n");
+    /** An environment whose `ssh` is this script, with the remote command as its arguments. */
+    function behindSsh(script) {
+      const ssh = `#!/bin/sh\nuntil [ "$1" = ssh://far ]; do shift; done\nshift\n${script}\n`;
+      const PATH = `${writeFiles(mkdtempSync(join(home, "far-")), { ssh })}:${process.env.PATH}`;
+      return { DOCKER_HOST: "ssh://far", PATH, HOME: home };
+    }
+
+    it("loses no output over ssh when its reader is late", async () => {
+      const docker = await connectEngine(behindSsh(`DOCKER_HOST=${dockerHost} exec "$@"`));
+      const container = docker.getContainer(ownersContainer(images.bare));
+      const { stdout } = await exec(container, ["head", "-c", "200000", "/dev/zero"]);
+      await sleep(2000);
+      expect((await buffer(stdout)).length).toBe(200_000);
+    });
+
+    it("says why ssh failed, and ends one that hangs", async () => {
+      const refused = behindSsh("echo Host key verification failed. >&2; exit 255");
+      expect(await refusalOf(connectEngine(refused))).toContain("ssh://far: Host key verification failed.");
+      const socket = sshAgent("ssh://far", behindSsh("echo $$; exec sleep 300")).createConnection({});
+      const pid = Number(`${await once(socket, "data")}`);
+      socket.destroy();
+      await eventually(() => expect(() => process.kill(pid, 0)).toThrow("ESRCH"));
     });
 
     it("sees a pull that fails after it began", async () => {
