@@ -25,6 +25,8 @@ import { type Ending, readTurn, type TurnState, writeTurn } from "./turn-state.t
 const WARM_AFTER_MS = 100;
 /** A turn that has run this long is worth the start of a helper at its end. */
 const REST_AFTER_MS = 5000;
+/** Each fresh box is sent the whole branch, and git reads loose objects some 30 times slower than packed ones. */
+const REPACK_EVERY_ITERATIONS = 25;
 const MAX_DIRTY_PATHS = 1000;
 
 /** The maker's turn, then its commits into the mirror and past the policy. Done means that there is a commit to grade. */
@@ -91,6 +93,7 @@ async function takeTurn(step: Step, earlier: TurnState | null): Promise<Ending |
 async function runMaker(step: Step, turn: TurnState): Promise<TurnResult> {
   const { store, loopId, n, terms } = step;
   const [box, { brief }] = await Promise.all([step.maker.open(step), store.iterations.get(loopId, n)]);
+  if (n % REPACK_EVERY_ITERATIONS === 0) step.repository.mirror.git(["repack", "-d", "-n", "-q"]).catch(() => {});
   const warming = setTimeout(() => prepareGrading(step), WARM_AFTER_MS);
   const resting = setTimeout(() => step.graders.rest(), REST_AFTER_MS);
   try {

@@ -1,8 +1,9 @@
 import { expect, it, onTestFinished } from "vitest";
+import { Mirror } from "../../activities/git/mirror.ts";
 import { connectTemporal } from "../../client/connection.ts";
 import { stackStatus } from "../../infra/stack/stack.ts";
 import { steerAcrossContinueAsNew } from "../histories/long-history.ts";
-import { agent, byIteration, COMMIT, DONE, installation, outcomes } from "../support/pawl.ts";
+import { agent, byIteration, COMMIT, DONE, git, installation, outcomes } from "../support/pawl.ts";
 
 const ITERATIONS = Number(process.env.LONG_RUN_ITERATIONS ?? 0);
 
@@ -19,6 +20,21 @@ it("continues as new without losing an edit, or its place", async () => {
   await loop.steer({ budget: { errorBackoffMs: 1 } });
   const record = await loop.result();
   expect([outcomes(record), appliedNotes(record)]).toEqual([["error", "verified"], notes]);
+});
+
+it("packs the mirror as it goes, and loses no commit", async () => {
+  const repo = site.repo();
+  const record = await site.run({
+    repo,
+    maker: agent(`echo $((26 - PAWL_ITERATION)) > left; ${COMMIT}`),
+    gates: [{ kind: "tests-pass", command: 'seq "$(cat left)"; grep -qx 0 left' }],
+    budget: { maxIterations: 26 },
+  });
+  expect([record.stopReason, git(repo, "rev-list", "--count", `main..${record.branch}`)]).toEqual(["verified", "26"]);
+  const { dir } = await Mirror.open(site.home, repo, site.env);
+  git(dir, "fsck");
+  // A commit, a tree and a file for each of the 24 iterations before the repack.
+  expect(Number(/in-pack: (\d+)/.exec(git(dir, "count-objects", "-v"))[1])).toBeGreaterThanOrEqual(72);
 });
 
 // Too long for CI. Run it with LONG_RUN_ITERATIONS=1000.
