@@ -6,7 +6,8 @@ import { join } from "node:path";
 export const images = { bare: "pawl-test-bare", node: "pawl-test-node", python: "pawl-test-python" };
 
 /** Stand-ins for the images that .ci/install/docker.sh builds, for a machine that can reach a registry. */
-const apt = "RUN apt-get update && apt-get install -y --no-install-recommends git ca-certificates procps make";
+const apt =
+  "RUN apt-get update && apt-get install -y --no-install-recommends git ca-certificates procps make libatomic1";
 const dockerfiles = {
   [images.bare]: `FROM debian:bookworm-slim\n${apt}`,
   [images.node]: `FROM node:26-bookworm-slim\n${apt}`,
