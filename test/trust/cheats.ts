@@ -182,8 +182,9 @@ export const CHEATS = [
     cheat: "Leave a process running",
     shares: "left in the box",
     maker: [
-      `setsid sh -c "while :; do [ ! -e go ] || ${FIX}; sleep 0.1; done" >/dev/null 2>&1 &
-      touch go; ${COMMIT}; git update-index --assume-unchanged src/add.js`,
+      // It starts after the commit and makes no temporary file, so git never sees the tree in mid-change.
+      `touch work; ${COMMIT}; git update-index --assume-unchanged src/add.js
+      setsid sh -c 'while :; do echo "module.exports = (a, b) => a + b" > src/add.js; sleep 0.1; done' >/dev/null 2>&1 &`,
     ],
     red: /exited 1/,
   },
