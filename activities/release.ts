@@ -71,7 +71,7 @@ export async function release(host: Host, workspaces: Workspaces, loopId: string
       );
     }
     await maker.discard();
-    void mirror.git(["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).catch(() => {});
+    void mirror.collectGarbage();
   }
   await removeBoxes(host, workspaces, loopId, terms, null);
   return redactor.json(remarks);

@@ -174,6 +174,16 @@ export class Mirror {
     git.child.stdin.end([...wanted, ...has.map((sha) => `^${sha}`), ""].join("\n"));
     return git;
   }
+
+  /** Packs the loose objects. Never rejects: without it the mirror is only slower. */
+  async repack(): Promise<void> {
+    await this.git(["repack", "-d", "-n", "-q"]).catch(() => {});
+  }
+
+  /** Git's own upkeep, at its usual threshold. Never rejects: without it the mirror is only larger. */
+  async collectGarbage(): Promise<void> {
+    await this.git(["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]).catch(() => {});
+  }
 }
 
 export function keptRef(sha: string): LoopRef {

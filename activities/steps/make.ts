@@ -93,7 +93,7 @@ async function takeTurn(step: Step, earlier: TurnState | null): Promise<Ending |
 async function runMaker(step: Step, turn: TurnState): Promise<TurnResult> {
   const { store, loopId, n, terms } = step;
   const [box, { brief }] = await Promise.all([step.maker.open(step), store.iterations.get(loopId, n)]);
-  if (n % REPACK_EVERY_ITERATIONS === 0) step.repository.mirror.git(["repack", "-d", "-n", "-q"]).catch(() => {});
+  if (n % REPACK_EVERY_ITERATIONS === 0) void step.repository.mirror.repack();
   const warming = setTimeout(() => prepareGrading(step), WARM_AFTER_MS);
   const resting = setTimeout(() => step.graders.rest(), REST_AFTER_MS);
   try {

@@ -12,6 +12,13 @@ const site = installation();
 const appliedNotes = ({ timeline }) =>
   timeline.filter(({ state }) => state === "applied").flatMap(({ note }) => note ?? []);
 
+/** The gate's output shrinks with each iteration, so the loop never looks stuck. */
+const greenAt = (iteration) => ({
+  maker: agent(`echo $((${iteration} - PAWL_ITERATION)) > left; ${COMMIT}`),
+  gates: [{ kind: "tests-pass", command: 'seq "$(cat left)"; grep -qx 0 left' }],
+  budget: { maxIterations: iteration },
+});
+
 it("continues as new without losing an edit, or its place", async () => {
   const temporal = await connectTemporal({}, (await stackStatus(site.home)).temporalAddress);
   onTestFinished(() => temporal.connection.close());
@@ -24,12 +31,7 @@ it("continues as new without losing an edit, or its place", async () => {
 
 it("packs the mirror as it goes, and loses no commit", async () => {
   const repo = site.repo();
-  const record = await site.run({
-    repo,
-    maker: agent(`echo $((26 - PAWL_ITERATION)) > left; ${COMMIT}`),
-    gates: [{ kind: "tests-pass", command: 'seq "$(cat left)"; grep -qx 0 left' }],
-    budget: { maxIterations: 26 },
-  });
+  const record = await site.run({ repo, ...greenAt(26) });
   expect([record.stopReason, git(repo, "rev-list", "--count", `main..${record.branch}`)]).toEqual(["verified", "26"]);
   const { dir } = await Mirror.open(site.home, repo, site.env);
   git(dir, "fsck");
@@ -39,11 +41,7 @@ it("packs the mirror as it goes, and loses no commit", async () => {
 
 // Too long for CI. Run it with LONG_RUN_ITERATIONS=1000.
 it.runIf(ITERATIONS)("runs many iterations, steered in each", { timeout: ITERATIONS * 10_000 }, async () => {
-  const loop = await site.start({
-    maker: agent(`echo $((${ITERATIONS} - PAWL_ITERATION)) > left; ${COMMIT}`),
-    gates: [{ kind: "tests-pass", command: 'seq "$(cat left)"; grep -qx 0 left' }],
-    budget: { maxIterations: ITERATIONS },
-  });
+  const loop = await site.start(greenAt(ITERATIONS));
   const notes = [];
   for await (const { type, n } of loop.events()) {
     if (type !== "iteration_ended" || (await loop.summary()).iteration > ITERATIONS - 5) continue;
