@@ -12,6 +12,7 @@ import { check } from "./check.ts";
 import type { Context } from "./context.ts";
 
 const PROGRESS_EVERY_MS = 1000;
+const NO_WORKER = "no worker answered. Start one with `pawl worker`.";
 
 type Checked = PreflightResult & { searchable: boolean };
 
@@ -70,8 +71,9 @@ async function onWorker(context: Context, request: PreflightRequest): Promise<Ch
       if (progress && progress !== last) context.onProgress(progress);
       last = progress;
       if (description?.historyLength === 2 && Date.now() - since > 30_000) {
-        await handle.terminate().catch(() => {});
-        reject(new Error("no worker answered. Start one with `pawl worker`."));
+        // The workflow's result may come first, and then fails with this reason.
+        await handle.terminate(NO_WORKER).catch(() => {});
+        reject(new Error(NO_WORKER));
       }
     }, PROGRESS_EVERY_MS);
   });

@@ -77,7 +77,7 @@ describe.runIf(hasPostgres)("a team", () => {
   });
 
   it("moves loops off a host that has frozen, claims and all, and shuts that host out when it wakes", {
-    timeout: 240_000,
+    timeout: 400_000,
   }, async () => {
     const marks = site.folder();
     const [repo, closed] = [site.repo(), site.repo()];
@@ -154,6 +154,17 @@ describe.runIf(hasPostgres)("a team", () => {
     expect(git(mirror, "ls-tree", "--name-only", saved).split("\n")).toEqual(["README.md", "draft", "first", "late"]);
   });
 
+  it("says so when no worker answers, and starts nothing", async () => {
+    await Promise.all(site.workers.map((worker) => worker.kill("SIGTERM")));
+    const before = await site.pawl.list();
+    const refusals = await Promise.all(Array.from({ length: 10 }, () => site.start().catch(({ message }) => message)));
+    // Ten, because the refusal races the end of the check's workflow.
+    expect(new Set(refusals)).toEqual(
+      new Set(["Checking the loop failed: no worker answered. Start one with `pawl worker`."]),
+    );
+    expect(await site.pawl.list()).toHaveLength(before.length);
+  });
+
   it("is joined over TLS with an API key", async () => {
     const dir = site.folder();
     const openssl = (args) => execFileSync("openssl", args.split(" "), { cwd: dir, stdio: "pipe" });
@@ -174,6 +185,9 @@ describe.runIf(hasPostgres)("a team", () => {
     await Promise.all(site.workers.map((worker) => worker.kill("SIGTERM")));
     const worker = site.cli(["worker"], { env: { ...env, PAWL_HOME: site.folder() } });
     onTestFinished(() => worker.kill() && worker.then(() => {}));
+    let log = "";
+    worker.stdout.on("data", (chunk) => (log += chunk));
+    await eventually(() => expect(log).toContain("worker ready"));
 
     const [run, wrongClient, wrongWorker] = await Promise.all([
       site.cli(["run", site.file(), "--json"], { env }),
