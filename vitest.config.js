@@ -16,7 +16,9 @@ export default defineConfig({
     include: ["test/**/*.test.{js,ts}", "chaos/*.test.ts"],
     exclude: ["test/fixtures/**"],
     // Tests wait on real servers and containers. These limits catch a hang; they measure nothing.
-    testTimeout: 120_000,
+    // A test's stays under the 300 s of the `sleep` that stands for a process that must be killed.
+    testTimeout: 240_000,
+    expect: { poll: { timeout: 60_000 } },
     hookTimeout: 300_000,
     // Twice the cores of CI, since the fault tests mostly wait for timeouts.
     maxWorkers: 4,

@@ -57,7 +57,7 @@ it("kills a box's commands when the channel drops, as it does when a worker dies
   const seconds = uniqueSeconds();
   await started(channel, `sleep ${seconds} & echo ready; wait`);
   helper.stdin.destroy();
-  await expect.poll(() => helper.exitCode, { timeout: 30_000 }).toBe(0);
+  await expect.poll(() => helper.exitCode).toBe(0);
   expect(await isRunning(await kind.create(request()), seconds)).toBe(false);
 });
 

@@ -165,7 +165,7 @@ describe.concurrent("a loop stops", () => {
   ])("user_cancelled during %s, killing what ran", async ([, specWith]) => {
     const marks = site.folder();
     const loop = await site.start(specWith(stuck.replace("MARKS", marks)));
-    await expect.poll(() => readFileSync(join(marks, "pid"), "utf8"), { timeout: 60_000 }).toMatch(/\d+\n/);
+    await expect.poll(() => readFileSync(join(marks, "pid"), "utf8")).toMatch(/\d+\n/);
     expect(await loop.cancel()).toMatchObject({ status: "stopped", stopReason: "user_cancelled" });
     expect(isRunning(readFileSync(join(marks, "pid"), "utf8").trim())).toBe(false);
     expect(outcomes(await loop.record())).not.toContain(null);
