@@ -18,7 +18,6 @@ export default defineConfig({
     // Tests wait on real servers and containers. These limits catch a hang; they measure nothing.
     // A test's stays under the 300 s of the `sleep` that stands for a process that must be killed.
     testTimeout: 240_000,
-    expect: { poll: { timeout: 60_000 } },
     hookTimeout: 300_000,
     // Twice the cores of CI, since the fault tests mostly wait for timeouts.
     maxWorkers: 4,

@@ -5,6 +5,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { BoxDiedError } from "../../activities/devbox/box.ts";
 import { Channel, type HelperStdio } from "../../activities/devbox/channel.ts";
 import { FRAME, frame, MAX_CONNECTIONS } from "../../infra/helper/protocol.ts";
+import { eventually } from "../support/pawl.ts";
 
 const pipes = () => ({ stdin: new PassThrough(), stdout: new PassThrough(), stderr: new PassThrough() });
 
@@ -68,7 +69,7 @@ it("opens a bounded number of connections, however many are announced", async ()
   });
   let opened = 0;
   await channel.forward(() => opened++);
-  await expect.poll(() => opened).toBeGreaterThan(0);
+  await eventually(() => expect(opened).toBeGreaterThan(0));
   await sleep(100);
   expect(opened).toBe(MAX_CONNECTIONS);
 });

@@ -6,6 +6,7 @@ import {
   agent,
   byIteration,
   COMMIT,
+  eventually,
   GATES,
   git,
   hears,
@@ -165,7 +166,7 @@ describe.concurrent("a loop stops", () => {
   ])("user_cancelled during %s, killing what ran", async ([, specWith]) => {
     const marks = site.folder();
     const loop = await site.start(specWith(stuck.replace("MARKS", marks)));
-    await expect.poll(() => readFileSync(join(marks, "pid"), "utf8")).toMatch(/\d+\n/);
+    await eventually(() => expect(readFileSync(join(marks, "pid"), "utf8")).toMatch(/\d+\n/));
     expect(await loop.cancel()).toMatchObject({ status: "stopped", stopReason: "user_cancelled" });
     expect(isRunning(readFileSync(join(marks, "pid"), "utf8").trim())).toBe(false);
     expect(outcomes(await loop.record())).not.toContain(null);

@@ -186,7 +186,7 @@ describe.runIf(hasPostgres)("a team", () => {
     const worker = site.cli(["worker"], { env: { ...env, PAWL_HOME: site.folder() } });
     onTestFinished(() => worker.kill() && worker.then(() => {}));
     let log = "";
-    worker.stdout.on("data", (chunk) => (log += chunk));
+    worker.stderr.on("data", (chunk) => (log += chunk));
     await eventually(() => expect(log).toContain("worker ready"));
 
     const [run, wrongClient, wrongWorker] = await Promise.all([
