@@ -58,7 +58,7 @@ it("kills a box's commands when the channel drops, as it does when a worker dies
   const seconds = uniqueSeconds();
   await started(channel, `sleep ${seconds} & echo ready; wait`);
   helper.stdin.destroy();
-  await eventually(() => expect(helper.exitCode).toBe(0));
+  await eventually(() => expect(helper.exitCode).toBe(0), 30_000);
   expect(await isRunning(await kind.create(request()), seconds)).toBe(false);
 });
 

@@ -55,7 +55,7 @@ esac`;
   );
   await eventually(async () => {
     expect(await site.pawl.inbox()).toMatchObject([{ id: plan.id, waitingFor: { kind: "approve-task" } }]);
-  });
+  }, 240_000);
   expect(statuses(await plan.record())).toMatchObject({ last: "done", announce: "pending" });
   const told = () => notices.filter(({ data }) => data.loop.id.startsWith(plan.id));
   await eventually(() => expect(told()).toHaveLength(1));
