@@ -15,13 +15,13 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.{js,ts}", "chaos/*.test.ts"],
     exclude: ["test/fixtures/**"],
-    // Tests wait on real servers and containers. These limits catch a hang; they measure nothing.
-    // A test's stays under the 300 s of the `sleep` that stands for a process that must be killed.
-    testTimeout: 240_000,
-    hookTimeout: 300_000,
-    // Twice the cores of CI, since the fault tests mostly wait for timeouts.
-    maxWorkers: 4,
-    maxConcurrency: 4,
+    // These catch a hang and measure nothing, so they leave room for a shared machine at a fraction of its speed.
+    // They stay under the `sleep 3000` that stands for a process that must be killed.
+    testTimeout: 1_200_000,
+    hookTimeout: 1_200_000,
+    // Enough to keep the two cores of CI busy while the fault tests wait. More only makes each test slower.
+    maxWorkers: 3,
+    maxConcurrency: 3,
     // No test mocks a module or a global, so each file need not load Pawl anew.
     isolate: false,
     sequence: { sequencer: SlowestFirst },

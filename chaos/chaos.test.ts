@@ -8,7 +8,8 @@ import { startScriptedModel } from "../demo/scripted-model.ts";
 import { boxProcesses } from "../test/support/box-processes.ts";
 import { dockerHost } from "../test/support/docker.ts";
 import { startGitHub } from "../test/support/github.ts";
-import { eventually, git } from "../test/support/pawl.ts";
+import { eventually } from "../test/support/patience.ts";
+import { git } from "../test/support/pawl.ts";
 import { hasPostgres } from "../test/support/postgres.ts";
 import { standInPath } from "../test/support/stand-in.ts";
 import { team } from "../test/support/team.ts";
@@ -67,7 +68,7 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
   /** As an owner would: a create that a kill cut off is made again, and a loop that three kills broke is continued. */
   async function drive(id) {
     const spec = site.spec(specOf(id, remote.cloneUrl));
-    const loop = await eventually(() => site.pawl.create(spec, { id }), 600_000);
+    const loop = await eventually(() => site.pawl.create(spec, { id }));
     for (;;) {
       const { status, stopReason } = await loop.summary();
       if (stopReason === "circuit_broken")
@@ -92,7 +93,7 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
     return kind;
   }
 
-  it("all reach the stop that their script allows", { timeout: 120_000 + KILLS * 15_000 }, async () => {
+  it("all reach the stop that their script allows", { timeout: 900_000 + KILLS * 15_000 }, async () => {
     const began = Date.now();
     remote = await github.createRepo("acme", "chaos", site.repo(PROJECT));
     git(remote.dir, "config", "core.logAllRefUpdates", "true");
@@ -182,6 +183,6 @@ describe.runIf(hasPostgres && process.platform === "linux")(`${LOOPS} loops unde
         ...(await containers(workers)),
         ...boxes.flatMap((dir) => readdirSync(dir)),
       ]).toEqual([]);
-    }, 100_000);
+    });
   });
 });

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { isRunning } from "../support/agents.ts";
-import { agent, byIteration, COMMIT, DONE, eventually, hears, installation, says, spends } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, byIteration, COMMIT, DONE, hears, installation, says, spends } from "../support/pawl.ts";
 
 const site = installation({ up: false });
 const json = async (...args) => JSON.parse((await site.cli([...args, "--json"])).stdout);
@@ -72,7 +73,7 @@ describe("run", () => {
   });
 
   it.concurrent("pauses now on Ctrl-C, and the loop carries on after resume", async () => {
-    const maker = agent(`if [ -f draft ]; then ${DONE}; else touch draft; echo ready; sleep 600; fi`);
+    const maker = agent(`if [ -f draft ]; then ${DONE}; else touch draft; echo ready; sleep 3000; fi`);
     const run = site.cli(["run", site.file({ maker }), "--id", "interrupted", "--json"]);
     await eventually(() => site.pawl.loop("interrupted").summary());
     await hears(site.pawl.loop("interrupted"), "ready");
@@ -104,7 +105,7 @@ describe("run", () => {
   });
 
   it.concurrent("cancels, and then refuses to resume", async () => {
-    const { id } = await json("start", site.file({ maker: agent("sleep 600") }));
+    const { id } = await json("start", site.file({ maker: agent("sleep 3000") }));
     expect(await json("cancel", id)).toMatchObject({ status: "stopped", stopReason: "user_cancelled" });
     expect((await site.cli(["wait", id])).exitCode).toBe(130);
     expect((await site.cli(["resume", id])).exitCode).toBe(2);
@@ -112,7 +113,7 @@ describe("run", () => {
 });
 
 it("carries a loop on across down and up, and reads its record in between", async () => {
-  const maker = agent(`if [ -f draft ]; then ${DONE}; else touch draft; echo ready; sleep 600; fi`);
+  const maker = agent(`if [ -f draft ]; then ${DONE}; else touch draft; echo ready; sleep 3000; fi`);
   const { id } = await json("start", site.file({ maker }));
   await hears(site.pawl.loop(id), "ready");
   const { workerPid } = await json("status");

@@ -5,7 +5,8 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import { eventually, git, installation, writeFiles } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { git, installation, writeFiles } from "../support/pawl.ts";
 
 const site = installation({
   up: false,
@@ -92,7 +93,7 @@ describe.concurrent("a dry run", () => {
     const started = site.folder();
     const file = site.file({
       devbox: local,
-      gates: [{ kind: "tests-pass", command: `touch ${started}/a; sleep 600` }],
+      gates: [{ kind: "tests-pass", command: `touch ${started}/a; sleep 3000`, timeoutMs: "1h" }],
     });
     const run = site.cli(["run", file, "--dry-run"], { env: { PAWL_HOME: home } });
     await eventually(() => expect(readdirSync(started)).toEqual(["a"]));

@@ -5,7 +5,8 @@ import { describe, expect, it } from "vitest";
 import { connect, InputError, UnavailableError } from "../../client/index.ts";
 import { ensureStack, stackStatus, stopStack } from "../../infra/stack/stack.ts";
 import { hasBrowser, launchBrowser } from "../support/browser.ts";
-import { byIteration, COMMIT, DONE, eventually, installation, reaches, spends } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { byIteration, COMMIT, DONE, installation, reaches, spends } from "../support/pawl.ts";
 
 const KEY = "sk-test-0123456789abcdefghij";
 const site = installation({ env: async () => ({ OPENAI_API_KEY: KEY }) });

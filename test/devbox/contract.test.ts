@@ -172,7 +172,7 @@ describe.each(hasDocker ? ["local", "docker"] : ["local"])("a %s box", (name) =>
     it("kills a command that sits out its grace", async () => {
       const stop = new AbortController();
       const options = { signal: stop.signal, stopSignal: "SIGTERM", graceMs: () => 50 } as const;
-      const { exit } = await started(box, "trap '' TERM; echo ready; sleep 999", options);
+      const { exit } = await started(box, "trap '' TERM; echo ready; sleep 3000", options);
       stop.abort();
       expect((await exit).signal).toBe("SIGKILL");
     });
@@ -181,7 +181,7 @@ describe.each(hasDocker ? ["local", "docker"] : ["local"])("a %s box", (name) =>
       await sh(box, "touch never", { signal: AbortSignal.abort() });
       expect((await sh(box, "test -e never")).code).toBe(1);
       const stop = new AbortController();
-      const exit = sh(box, "sleep 999", { signal: stop.signal, stdin: "x".repeat(1_000_000) });
+      const exit = sh(box, "sleep 3000", { signal: stop.signal, stdin: "x".repeat(1_000_000) });
       stop.abort();
       expect((await exit).signal).toBe("SIGKILL");
     });
@@ -311,7 +311,7 @@ describe.each(hasDocker ? ["local", "docker"] : ["local"])("a %s box", (name) =>
       const [installed, built] = [newKey(), newKey()];
       const install = await kind.create(request({ purpose: "install" }));
       const script = `printf 'a %s b' $TOKEN | tee ~/.npmrc $TMPDIR/left >file; chmod 550 file; ln -s $PWD/file link
-        { head -c 1048570 /dev/zero; printf $TOKEN; } >big; touch -t 200101010000 file stamp; sleep 999 &`;
+        { head -c 1048570 /dev/zero; printf $TOKEN; } >big; touch -t 200101010000 file stamp; sleep 3000 &`;
       await sh(install, script, { env: { TOKEN: "s3cr3t-t0ken" } });
       expect(await kind.hasSnapshot(installed)).toBe(false);
       await kind.snapshot(install, installed, ["s3cr3t-t0ken", "", "a"]);

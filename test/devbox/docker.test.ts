@@ -18,7 +18,8 @@ import { createDockerKind } from "../../activities/devbox/docker.ts";
 import { InputError } from "../../domain/errors.ts";
 import { AGENT_CLI_VERSIONS } from "../../infra/agent-clis.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import { eventually, writeFiles } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { writeFiles } from "../support/pawl.ts";
 import {
   dockerCli,
   isRunning,
@@ -89,7 +90,7 @@ describe.skipIf(!hasDocker)("the docker kind", () => {
     it("says why ssh failed, and ends one that hangs", async () => {
       const refused = behindSsh("echo Host key verification failed. >&2; exit 255");
       expect(await refusalOf(connectEngine(refused))).toContain("ssh://far: Host key verification failed.");
-      const socket = sshAgent("ssh://far", behindSsh("echo $$; exec sleep 300")).createConnection({});
+      const socket = sshAgent("ssh://far", behindSsh("echo $$; exec sleep 3000")).createConnection({});
       const pid = Number(`${await once(socket, "data")}`);
       socket.destroy();
       await eventually(() => expect(() => process.kill(pid, 0)).toThrow("ESRCH"));
@@ -243,7 +244,7 @@ describe.skipIf(!hasDocker)("the docker kind", () => {
         );
       }
       expect(inspect(box.id).Mounts.map(({ Type, RW }) => [Type, RW])).toEqual(Array(3).fill(["volume", false]));
-    }, 600_000);
+    });
 
     it("publishes one whole volume, whatever fails or races", async () => {
       const docker = await connectEngine(env);

@@ -5,7 +5,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { BoxDiedError } from "../../activities/devbox/box.ts";
 import { Channel, type HelperStdio } from "../../activities/devbox/channel.ts";
 import { FRAME, frame, MAX_CONNECTIONS } from "../../infra/helper/protocol.ts";
-import { eventually } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
 
 const pipes = () => ({ stdin: new PassThrough(), stdout: new PassThrough(), stderr: new PassThrough() });
 

@@ -7,7 +7,7 @@ import { createLocalKind } from "../../activities/devbox/local.ts";
 import { foldersUnder } from "../../activities/devbox/open-box.ts";
 import { InputError } from "../../domain/errors.ts";
 import { builtFile } from "../../infra/paths.ts";
-import { eventually } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
 import { isRunning, newKey, request, scratchKind, sh, spec, started, uniqueSeconds } from "./support.ts";
 
 const { home, kind, cleanUp } = scratchKind("local");
@@ -58,7 +58,7 @@ it("kills a box's commands when the channel drops, as it does when a worker dies
   const seconds = uniqueSeconds();
   await started(channel, `sleep ${seconds} & echo ready; wait`);
   helper.stdin.destroy();
-  await eventually(() => expect(helper.exitCode).toBe(0), 30_000);
+  await eventually(() => expect(helper.exitCode).toBe(0));
   expect(await isRunning(await kind.create(request()), seconds)).toBe(false);
 });
 

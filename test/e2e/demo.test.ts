@@ -11,7 +11,7 @@ describe("the demo", () => {
   it.for([
     ["local folders", { DOCKER_HOST: `unix://${join(site.dir, "none.sock")}` }],
     ...(hasDocker ? [["Docker", { DOCKER_HOST: dockerHost }]] : []),
-  ])("goes red, is rejected and is verified, in %s", { timeout: 300_000 }, async ([boxes, env]) => {
+  ])("goes red, is rejected and is verified, in %s", async ([boxes, env]) => {
     const { exitCode, stdout, stderr } = await site.cli(["demo", "--json", "--image", images.node], { env });
     expect([exitCode, stderr]).toEqual([0, expect.stringContaining(`Boxes: ${boxes}`)]);
     expect(stderr).toContain("Scripted: the model");

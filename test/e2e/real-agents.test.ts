@@ -43,7 +43,6 @@ describe
       ["codex", "responses", "messages"],
     ])(
       "%s makes, the other verifies by running the tests, and the pull request opens",
-      { timeout: 300_000 },
       async ([engine, makes, verifies]) => {
         const goal = `Make add.sh add, with ${engine}.`;
         const calls = [];
@@ -87,9 +86,7 @@ describe
       },
     );
 
-    it("kills Claude Code mid-run when the gateway's meter crosses the cap, and pushes its commits", {
-      timeout: 300_000,
-    }, async () => {
+    it("kills Claude Code mid-run when the gateway's meter crosses the cap, and pushes its commits", async () => {
       const goal = "Spend without end.";
       let served = 0;
       scripts.set(goal, () => ({ shell: ++served === 1 ? FIX : "true", usage: { input: 100_000, output: 1000 } }));
@@ -106,12 +103,16 @@ describe
       expect(git(repo, "log", "-1", "--format=%s", record.branch)).toBe("Add, do not subtract");
     });
 
-    it("resumes the maker's own conversation after a pause", { timeout: 300_000 }, async () => {
+    it("resumes the maker's own conversation after a pause", async () => {
       const goal = "Take a break.";
+      // The CLI saves its conversation a little behind, and a pause does not wait for it.
+      const untilSaved = `until grep -rq 'thinking it over' "$CLAUDE_CONFIG_DIR/projects"; do sleep 0.2; done`;
       let resumed;
       scripts.set(goal, (call) => {
         if (isVerifier(call)) return { text: block("report_verdict", verdict(GATES)) };
-        if (!call.lastPrompt.includes("interrupted")) return { shell: "echo thinking it over; sleep 600" };
+        if (!call.lastPrompt.includes("interrupted")) {
+          return { shell: call.toolResults.length === 0 ? untilSaved : "sleep 3000" };
+        }
         resumed = call;
         return call.toolResults.length === 0 ? { shell: FIX } : { text: "Done." };
       });
@@ -122,7 +123,7 @@ describe
         maker: { engine: "claude" },
         verifier: undefined,
       });
-      await hears(loop, "thinking it over");
+      await hears(loop, "sleep 3000");
       await loop.pause({ now: true });
       await loop.resume();
       expect(outcomes(await loop.result())).toEqual(["verified"]);

@@ -14,7 +14,7 @@ describe.skipIf(!hasDocker).concurrent("real projects, in containers", () => {
     env: async () => ({ DOCKER_HOST: dockerHost, npm_config_registry: registry }),
   });
 
-  it("mends a bug in the published minimist, with its own suite as the gate", { timeout: 600_000 }, async () => {
+  it("mends a bug in the published minimist, with its own suite as the gate", async () => {
     const download = site.folder();
     execFileSync("tar", ["xzf", npm(download, "pack", "--silent", "minimist@1.2.8")], { cwd: download });
     const dir = join(download, "package");
@@ -55,9 +55,7 @@ describe.skipIf(!hasDocker).concurrent("real projects, in containers", () => {
     expect(git(dir, "show", `${record.branch}:index.js`)).toBe(source.trim());
   });
 
-  it("grades a Python project with a src layout and a non-editable install on the maker's code", {
-    timeout: 600_000,
-  }, async () => {
+  it("grades a Python project with a src layout and a non-editable install on the maker's code", async () => {
     // Every version of the module has the same size, so only its time can tell a build that it has changed.
     const module = (operator) => `def add(a, b):\n    return a ${operator} b\n`;
     const write = (operator) => `printf '${module(operator)}' > src/calc/__init__.py; ${COMMIT}`;

@@ -2,10 +2,11 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
 import { agentBox, isRunning, MODELS, memoryMeter } from "../support/agents.ts";
 import { startMcpServer } from "../support/mcp-server.mjs";
+import { until } from "../support/patience.ts";
 import { runThen, setUp } from "./support.ts";
 
 const MCP_SERVER = fileURLToPath(new URL("../support/mcp-server.mjs", import.meta.url));
@@ -53,7 +54,7 @@ describe.each(Object.keys(ENGINES))("the real %s", (engine) => {
 
   test("is killed at the cap, and nothing more is forwarded", async () => {
     const { box, turn, model } = await setUp(engine, () => ({
-      shell: "nohup sleep 300 > /dev/null 2>&1 & echo $! >> pids",
+      shell: "nohup sleep 3000 > /dev/null 2>&1 & echo $! >> pids",
       usage: { input: 0, cacheRead: 1, output: outputFor40Cents },
     }));
     const result = await turn({ meter: memoryMeter(1) });
@@ -65,11 +66,11 @@ describe.each(Object.keys(ENGINES))("the real %s", (engine) => {
 
   test("is stopped in mid-tool by the signal, with its children, and can be resumed", async () => {
     const { box, turn, model } = await setUp(engine, (call) =>
-      call.lastPrompt.includes("Carry on.") ? { text: "Back." } : { shell: "sleep 300 & echo $! > p; mv p pid; wait" },
+      call.lastPrompt.includes("Carry on.") ? { text: "Back." } : { shell: "sleep 3000 & echo $! > p; mv p pid; wait" },
     );
     const stop = new AbortController();
     const running = turn({ signal: stop.signal });
-    await vi.waitUntil(() => existsSync(join(box.checkout, "pid")), 60_000);
+    await until(() => existsSync(join(box.checkout, "pid")));
     stop.abort();
     const { end, conversation } = await running;
     expect(end).toBe("aborted");

@@ -57,7 +57,7 @@ describe.skipIf(!hasDocker).concurrent("whole loops in an image that has no agen
     expect(verifying.map(({ protocol }) => protocol)).toEqual(["gemini", "gemini"]);
     expect(verifying[1].toolResults[0]).toContain("made");
     expect(JSON.stringify(verifying)).not.toMatch(/House rule|How to lint/);
-  }, 600_000);
+  });
 
   it("OpenCode uses an MCP server, whose secret stays out of the transcript and the graders", async () => {
     const goal = "Ask the server.";
@@ -77,5 +77,5 @@ describe.skipIf(!hasDocker).concurrent("whole loops in an image that has no agen
     for await (const { text } of loop.transcript()) transcript += text;
     expect(transcript).toContain("revealed");
     expect(transcript).not.toContain(MCP_SECRET);
-  }, 600_000);
+  });
 });

@@ -1,14 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { BoxDiedError } from "../../activities/devbox/box.ts";
 import { LineBuffer } from "../../activities/engines/lines.ts";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
 import { agentBox, isRunning, memoryMeter } from "../support/agents.ts";
+import { until } from "../support/patience.ts";
 
 const spend = (usd) => `echo '{"pawl":"usage","costUsd":${usd}}'`;
-const CHILD = "sleep 300 & echo $! > p; mv p pid";
+const CHILD = "sleep 3000 & echo $! > p; mv p pid";
 
 async function commandBox() {
   const { box, kind, turn } = await agentBox("command");
@@ -16,7 +18,7 @@ async function commandBox() {
     box,
     kind,
     run: (command, request = {}) => turn({ agent: { engine: "command", command }, ...request }),
-    appears: (file) => vi.waitUntil(() => existsSync(join(box.checkout, file)), 30_000),
+    appears: (file) => until(() => existsSync(join(box.checkout, file))),
     childRuns: () => isRunning(readFileSync(join(box.checkout, "pid"), "utf8")),
   };
 }
@@ -87,15 +89,15 @@ describe("the watchdog", () => {
 
   test("at the wall clock, lets the agent tidy up, and does not take that for an answer", async () => {
     const { run, box } = await commandBox();
-    const result = await run("trap 'touch tidied; echo bye; exit 0' TERM; sleep 300 & wait", { wallClockMs: 1000 });
+    const result = await run("trap 'touch tidied; echo bye; exit 0' TERM; sleep 3000 & wait", { wallClockMs: 3000 });
     expect(result).toMatchObject({ end: "timed_out", answer: "" });
     expect(existsSync(join(box.checkout, "tidied"))).toBe(true);
   });
 
   test("cuts the wall clock's grace short when the cap is crossed in it", async () => {
     const { run, box } = await commandBox();
-    const script = `stop() { ${spend(2)}; sleep 4; touch late; }; trap stop TERM; sleep 300 & wait`;
-    expect((await run(script, { wallClockMs: 1000, meter: memoryMeter(1) })).end).toBe("over_budget");
+    const script = `stop() { ${spend(2)}; sleep 4; touch late; }; trap stop TERM; sleep 3000 & wait`;
+    expect((await run(script, { wallClockMs: 3000, meter: memoryMeter(1) })).end).toBe("over_budget");
     expect(existsSync(join(box.checkout, "late"))).toBe(false);
   });
 
@@ -124,24 +126,28 @@ describe("the watchdog", () => {
   });
 
   test.each([
-    ['{"type":"result","subtype":"success","result":"Done."}', 100_000, { end: "finished", answer: "Done." }],
+    ['{"type":"result","subtype":"success","result":"Done."}', 3_600_000, { end: "finished", answer: "Done." }],
     ['{"type":"system"}', 100, { end: "stalled", answer: "" }],
   ])("stops a CLI that hangs after %s", async (event, silenceMs, expected) => {
     const { box, turn } = await agentBox("command", { ANTHROPIC_API_KEY: "dummy-key", ANTHROPIC_BASE_URL: "unused" });
-    box.agentArgv = () => ["sh", "-c", `echo '${event}'; sleep 300`];
+    box.agentArgv = () => ["sh", "-c", `echo '${event}'; sleep 3000`];
     expect(await turn({ agent: { engine: "claude" }, silenceMs })).toMatchObject(expected);
   });
 
-  test("does not count a slow model or a slow tool as silence", async () => {
-    const model = await startScriptedModel(async ({ toolResults }) => {
-      if (toolResults.length === 0) return { shell: "sleep 3.5" };
-      await new Promise((resolve) => setTimeout(resolve, 3500));
-      return { text: "Done." };
-    });
-    onTestFinished(model.close);
-    const boxes = [await agentBox("claude", model.env), await agentBox("codex", model.env)];
-    const results = await Promise.all(boxes.map(({ turn }) => turn({ silenceMs: 3000 })));
-    expect(results.map(({ end }) => end)).toEqual(["finished", "finished"]);
+  test.each(["claude", "codex"])("does not count a slow model or a slow tool as silence in %s", async (engine) => {
+    async function endOfTurn(silenceMs) {
+      const slowMs = silenceMs + 1000;
+      const model = await startScriptedModel(({ toolResults }) =>
+        toolResults.length === 0 ? { shell: `sleep ${slowMs / 1000}` } : sleep(slowMs, { text: "Done." }),
+      );
+      onTestFinished(model.close);
+      const { turn } = await agentBox(engine, model.env);
+      return (await turn({ silenceMs })).end;
+    }
+    // On a busy machine a CLI really is silent for seconds as it starts. Only a faulty count stalls at every scale.
+    let end = "stalled";
+    for (const silenceMs of [2000, 8000, 32_000]) if (end === "stalled") end = await endOfTurn(silenceMs);
+    expect(end).toBe("finished");
   });
 
   test("waits for a person when the credential has gone", async () => {

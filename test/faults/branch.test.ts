@@ -3,13 +3,13 @@ import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   GATES,
   git,
   hears,

@@ -5,13 +5,13 @@ import { connectTemporal } from "../../client/connection.ts";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
 import { stackStatus } from "../../infra/stack/stack.ts";
 import { agentEnv, isRunning } from "../support/agents.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   git,
   hears,
   installation,
@@ -25,7 +25,7 @@ const site = installation({
   async env() {
     model = await startScriptedModel(({ prompt, lastPrompt, toolResults }) => {
       if (toolResults.length > 0) return { text: "Done." };
-      const first = `touch draft.txt; echo $$ > ${site.dir}/claude-pid; sleep 600`;
+      const first = `touch draft.txt; echo $$ > ${site.dir}/claude-pid; sleep 3000`;
       return { shell: prompt === lastPrompt ? first : `test -f draft.txt && ${DONE}` };
     });
     return { ...model.env, PATH: (await agentEnv(site.dir)).PATH };
@@ -41,7 +41,7 @@ it("after a kill -9, the agent is dead and a new worker carries on; without its 
   const lost = await site.start({
     maker: byIteration(
       `touch a; ${COMMIT}`,
-      `${spends(2)}; pwd > ${marks}/box; echo ready; sleep 600`,
+      `${spends(2)}; pwd > ${marks}/box; echo ready; sleep 3000`,
       `test -f a && ${DONE}`,
     ),
   });
@@ -71,7 +71,7 @@ it("carries on through a killed server and a restart of the stack, and sweeps up
   const survivor = await site.start({ maker: agent(`${spends(1)}; ${awaits(`${marks}/go`)}; ${DONE}`) });
   const terminated = await site.start({
     repo,
-    maker: agent(`touch a; ${COMMIT}; touch draft; pwd > ${marks}/box; echo ready; sleep 600`),
+    maker: agent(`touch a; ${COMMIT}; touch draft; pwd > ${marks}/box; echo ready; sleep 3000`),
   });
   await Promise.all([hears(survivor, "ready"), hears(terminated, "ready")]);
   await survivor.steer({ note: "Sent before the restart." });

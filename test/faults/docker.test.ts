@@ -29,7 +29,7 @@ describe.runIf(dockerHost?.startsWith("unix://"))("when Docker is cut off", () =
   it("the iteration errs with the cause, and the next has its commits, its files and its spend", async () => {
     const loop = await site.start({
       maker: byIteration(
-        `${spends(1)}; touch a; ${COMMIT}; touch draft; echo ready; sleep 600`,
+        `${spends(1)}; touch a; ${COMMIT}; touch draft; echo ready; sleep 3000`,
         `ls a draft && ${DONE}`,
       ),
       budget: { errorBackoffMs: "1h" },

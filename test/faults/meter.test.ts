@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { LedgerMeter } from "../../activities/steps/meter.ts";
-import { eventually } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
 
 const BUDGET = { maxCostUsdPerIteration: 1, maxCostUsdTotal: 1 };
 const CHARGE = { id: "c", microUsd: 2e6, inputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, outputTokens: 0 };

@@ -3,19 +3,8 @@ import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
 import { boxProcesses } from "../support/box-processes.ts";
-import {
-  agent,
-  block,
-  COMMIT,
-  DONE,
-  eventually,
-  GATES,
-  hears,
-  installation,
-  outcomes,
-  reaches,
-  verdict,
-} from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, block, COMMIT, DONE, GATES, hears, installation, outcomes, reaches, verdict } from "../support/pawl.ts";
 import { standInPath } from "../support/stand-in.ts";
 
 const inSeconds = (seconds) => ({
@@ -97,7 +86,7 @@ describe.concurrent("a loop", () => {
 
 it("gives up its running boxes when it has waited a while, and finds its files again", async () => {
   const loop = await site.start({
-    maker: agent(`[ -e ~/note ] && [ -e draft ] && { ${DONE}; exit; }; touch ~/note draft; echo ready; sleep 600`),
+    maker: agent(`[ -e ~/note ] && [ -e draft ] && { ${DONE}; exit; }; touch ~/note draft; echo ready; sleep 3000`),
   });
   await hears(loop, "ready");
   expect(boxProcesses([join(site.home, "boxes")])).not.toEqual([]);

@@ -7,17 +7,8 @@ import { Mirror } from "../../activities/git/mirror.ts";
 import { Remote } from "../../activities/git/remote.ts";
 import { iteration, loop, terms } from "../prompts/samples.ts";
 import { hasGitea, startGitea } from "../support/gitea.ts";
-import {
-  agent,
-  awaits,
-  byIteration,
-  DONE,
-  eventually,
-  git,
-  installation,
-  NEW_WORK,
-  writeFiles,
-} from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, awaits, byIteration, DONE, git, installation, NEW_WORK, writeFiles } from "../support/pawl.ts";
 
 describe.skipIf(!hasGitea).concurrent("on a real Gitea", () => {
   let gitea: Awaited<ReturnType<typeof startGitea>>;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { pipeline } from "node:stream";
 import { afterAll, expect, test } from "vitest";
-import { eventually } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
 import { installationWithGitHub } from "../support/with-github.ts";
 
 async function serve(server) {

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { connect } from "node:net";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { KEY, openSession, sendJson, serve, sse, startStream } from "../support/gateway.ts";
+import { until } from "../support/patience.ts";
 
 const ok = (reply) => sendJson(reply, 200, {});
 
@@ -81,7 +82,7 @@ test("a turn has at most 16 calls in flight", async () => {
   const held = [];
   const { post } = await openSession("OpenAI", (reply) => held.push(reply));
   const calls = Array.from({ length: 16 }, () => post("/v1/responses", {}));
-  await vi.waitUntil(() => held.length === 16, 10_000);
+  await until(() => held.length === 16);
   expect((await post("/v1/responses", {})).status).toBe(429);
   held.forEach(ok);
   await Promise.all(calls);

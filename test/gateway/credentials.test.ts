@@ -1,10 +1,11 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { accessProblem } from "../../activities/engines/access.ts";
 import { credentialSecrets } from "../../activities/gateway/credentials.ts";
 import { openSession, sendJson, serve } from "../support/gateway.ts";
+import { until } from "../support/patience.ts";
 
 const jwt = (secondsLeft) =>
   `dummy.${Buffer.from(JSON.stringify({ exp: Math.floor(Date.now() / 1000) + secondsLeft })).toString("base64url")}.x`;
@@ -75,10 +76,10 @@ test("a turn can end during a refresh, which is still saved", async () => {
   const { home, open } = await withLogin(jwt(-60), (reply) => (pending = reply));
   const { post, session, meter } = await open();
   post("/v1/responses", {}).catch(() => {});
-  await vi.waitUntil(() => pending, 10_000);
+  await until(() => pending);
   await session.close();
   expect([meter.charges, meter.reserved.size]).toEqual([[], 0]);
   renewed(pending);
-  await vi.waitUntil(() => readdirSync(home).length === 1, 10_000);
+  await until(() => readdirSync(home).length === 1);
   expect(readFileSync(join(home, "auth.json"), "utf8")).toContain("refresh-2");
 });

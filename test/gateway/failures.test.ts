@@ -1,6 +1,7 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { classifyRefusal } from "../../activities/gateway/failures.ts";
 import { openSession, sse, startStream } from "../support/gateway.ts";
+import { until } from "../support/patience.ts";
 
 const NOW = Date.UTC(2030, 0, 1);
 const inSeconds = (seconds) => NOW / 1000 + seconds;
@@ -36,6 +37,6 @@ test("an error inside a stream is classified, even when the client hangs up on i
   const reader = (await post("/v1/responses", { stream: true })).body.getReader();
   await reader.read();
   await reader.cancel();
-  await vi.waitUntil(() => ends.length > 0, 10_000);
+  await until(() => ends.length > 0);
   expect([ends[0].end, meter.charges]).toEqual(["credential_refused", []]);
 });

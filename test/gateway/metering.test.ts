@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { priceOf } from "../../activities/gateway/prices.ts";
 import {
   NO_TOKENS,
@@ -11,6 +11,7 @@ import {
 } from "../../activities/gateway/protocols.ts";
 import { memoryMeter } from "../support/agents.ts";
 import { openSession, sendJson, sse, startStream } from "../support/gateway.ts";
+import { until } from "../support/patience.ts";
 
 const prices = { m: { input: 1, output: 10, cacheRead: 0.1, cacheWrite: 1.5 } };
 const request = { model: "m", stream: true };
@@ -133,15 +134,15 @@ test.each(["provider", "client", "turn"])("a call that the %s cuts off is charge
   if (who === "provider") provider.destroy();
   if (who === "client") await reader.cancel();
   if (who === "turn") await session.close();
-  else await vi.waitUntil(() => meter.charges.length > 0, 10_000);
+  else await until(() => meter.charges.length > 0);
   expect(meter.charges).toMatchObject([{ estimated: true, inputTokens: 1000, outputTokens: 10_000 }]);
-  await vi.waitUntil(() => provider.destroyed, 10_000);
+  await until(() => provider.destroyed);
 });
 
 test("a call with no reply yet is charged when the turn ends", async () => {
   const { post, session, meter, upstream } = await openSession("OpenAI", () => {});
   post("/v1/responses", { ...request, input: "x".repeat(4000) }).catch(() => {});
-  await vi.waitUntil(() => upstream.requests.length > 0, 10_000);
+  await until(() => upstream.requests.length > 0);
   await session.close();
   expect(meter.charges).toMatchObject([{ estimated: true }]);
   expect(meter.charges[0].inputTokens).toBeGreaterThan(1000);

@@ -2,13 +2,13 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { isRunning } from "../support/agents.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   git,
   hears,
   installation,
@@ -36,7 +36,7 @@ describe.concurrent("a loop", () => {
 
   it("kills its turn when paused now, and carries on the same iteration with its work and its spend", async () => {
     const marks = site.folder();
-    const first = `${spends(0.5)}; echo half > draft.txt; echo $$ > ${marks}/pid; echo ready; sleep 600`;
+    const first = `${spends(0.5)}; echo half > draft.txt; echo $$ > ${marks}/pid; echo ready; sleep 3000`;
     const loop = await site.start({
       maker: agent(`if [ -f draft.txt ]; then ${spends(0.25)}; ${DONE}; else ${first}; fi`),
     });
@@ -52,7 +52,7 @@ describe.concurrent("a loop", () => {
     const marks = site.folder();
     const loop = await site.start({
       maker: agent(`${spends(1)}; ${DONE}`),
-      gates: [{ kind: "tests-pass", command: `[ -e ${marks}/seen ] || { touch ${marks}/seen; sleep 600; }` }],
+      gates: [{ kind: "tests-pass", command: `[ -e ${marks}/seen ] || { touch ${marks}/seen; sleep 3000; }` }],
     });
     await eventually(() => expect(existsSync(join(marks, "seen"))).toBe(true));
     await loop.pause({ now: true });

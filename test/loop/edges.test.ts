@@ -11,12 +11,12 @@ import { Graders } from "../../activities/workspace/graders.ts";
 import { createRedactor } from "../../domain/redact.ts";
 import { openStore } from "../../infra/store/store.ts";
 import { boxProcesses } from "../support/box-processes.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   DONE,
-  eventually,
   GATES,
   git,
   hears,
@@ -66,7 +66,7 @@ describe.concurrent("a loop", () => {
   it("kills a maker at the wall clock, and grades the commits that it made before", async () => {
     const go = join(site.folder(), "go");
     const loop = await site.start({
-      maker: byIteration(`${awaits(go)}; ${NEW_WORK}`, `${DONE}; echo half >> README.md; sleep 600`),
+      maker: byIteration(`${awaits(go)}; ${NEW_WORK}`, `${DONE}; echo half >> README.md; sleep 3000`),
     });
     await hears(loop, "ready");
     // No loop file or edit can set it this low.
@@ -99,7 +99,7 @@ describe.concurrent("a loop", () => {
   it("keeps the maker's commits when git refuses what it left uncommitted", async () => {
     const repo = site.repo();
     const refused = `printf '[submodule "a"]\\n path = a\\n url = -x\\n' > .gitmodules`;
-    const loop = await site.start({ repo, maker: agent(`${NEW_WORK}; ${refused}; echo ready; sleep 600`) });
+    const loop = await site.start({ repo, maker: agent(`${NEW_WORK}; ${refused}; echo ready; sleep 3000`) });
     await hears(loop, "ready");
     const { branch, reason } = await loop.cancel();
     expect(git(repo, "ls-tree", "--name-only", branch)).toBe("README.md\nfile-1.txt");
@@ -121,7 +121,7 @@ describe.concurrent("a loop", () => {
   });
 
   it("stays cancelled when a second create of its id was still being checked", async () => {
-    const spec = site.spec({ maker: agent("sleep 600") });
+    const spec = site.spec({ maker: agent("sleep 3000") });
     const { workflow } = await site.pawl.context.temporal();
     const onChecked = async () => {
       await (await site.pawl.create(spec, { id: "raced" })).cancel();
@@ -142,7 +142,7 @@ it("stays verified when the forge refuses the pull request, and says how to open
 });
 
 it("has edits, decisions and the stop on disk before Temporal hears of them", async () => {
-  const { id } = await (await site.start({ maker: agent("sleep 600") })).cancel();
+  const { id } = await (await site.start({ maker: agent("sleep 3000") })).cancel();
   const store = await openStore(site.home, site.env);
   onTestFinished(() => store.close());
   const onDisk = [];

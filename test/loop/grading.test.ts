@@ -114,7 +114,7 @@ describe.concurrent("the command gates", () => {
       gates: [
         { kind: "build-succeeds", command: "echo built > out; exit 2" },
         { kind: "tests-pass", command: "kill -9 $$" },
-        { kind: "lint-clean", command: "sleep 600", timeoutMs: 1000 },
+        { kind: "lint-clean", command: "sleep 3000", timeoutMs: 1000 },
         { kind: "eval-script", command: ["no-such-program"] },
         { kind: "eval-script", label: "last", command: ["cat", "out"] },
         { kind: "eval-script", label: "flood", command: "yes 'a line of output' | head -c 50000000; echo the end" },
@@ -245,7 +245,7 @@ describe("one green iteration", () => {
   let record;
   beforeAll(async () => {
     git(clone, "clone", "-q", origin, ".");
-    const leaves = `setsid sleep 600 >/dev/null 2>&1 & echo $! > ${marks}/pid; echo ignored.txt > .gitignore; touch ignored.txt ~/note`;
+    const leaves = `setsid sleep 3000 >/dev/null 2>&1 & echo $! > ${marks}/pid; echo ignored.txt > .gitignore; touch ignored.txt ~/note`;
     record = await site.run({
       goal,
       repo: clone,

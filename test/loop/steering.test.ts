@@ -5,12 +5,12 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { connectTemporal } from "../../client/connection.ts";
 import { connect, RefusedError } from "../../client/index.ts";
 import { stackStatus } from "../../infra/stack/stack.ts";
+import { eventually } from "../support/patience.ts";
 import {
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   git,
   hears,
   installation,
@@ -124,7 +124,7 @@ describe.concurrent("an edit", () => {
   });
 
   it("that raises a cap saves a loop whose turn was halted under the old one", async () => {
-    const { loop, release } = await heldLoop(`${spends(2)}; sleep 600`, DONE, {
+    const { loop, release } = await heldLoop(`${spends(2)}; sleep 3000`, DONE, {
       budget: { maxCostUsdPerIteration: 1 },
     });
     await loop.steer({ budget: { maxCostUsdPerIteration: 5 } });

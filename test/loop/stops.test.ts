@@ -2,11 +2,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { isRunning } from "../support/agents.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   byIteration,
   COMMIT,
-  eventually,
   GATES,
   git,
   hears,
@@ -89,7 +89,7 @@ describe.concurrent("a loop stops", () => {
     const record = await site.run({
       repo,
       maker: agent(
-        `${NEW_WORK}; setsid sleep 600 & echo $! > ${marks}/pid; ${spends(0.6)}; ${spends(0.6)}; sleep 60; touch ${marks}/survived`,
+        `${NEW_WORK}; setsid sleep 3000 & echo $! > ${marks}/pid; ${spends(0.6)}; ${spends(0.6)}; sleep 60; touch ${marks}/survived`,
       ),
       budget: { maxCostUsdPerIteration: 1 },
     });
@@ -156,7 +156,7 @@ describe.concurrent("a loop stops", () => {
     });
   });
 
-  const stuck = "sleep 600 & echo $! > MARKS/pid; wait";
+  const stuck = "sleep 3000 & echo $! > MARKS/pid; wait";
   it.for([
     ["install", (hang) => ({ devbox: { install: hang } })],
     ["the maker's turn", (hang) => ({ maker: agent(hang) })],
@@ -174,7 +174,7 @@ describe.concurrent("a loop stops", () => {
 
   it("user_cancelled with the maker's commits pushed and its uncommitted work saved", async () => {
     const repo = site.repo();
-    const loop = await site.start({ repo, maker: agent(`${NEW_WORK}; echo half > draft.txt; echo ready; sleep 600`) });
+    const loop = await site.start({ repo, maker: agent(`${NEW_WORK}; echo half > draft.txt; echo ready; sleep 3000`) });
     await hears(loop, "ready");
     const { branch, reason } = await loop.cancel();
     expect(git(repo, "show", `${branch}:file-1.txt`)).toBe("1");

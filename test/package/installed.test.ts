@@ -27,7 +27,7 @@ beforeAll(() => {
 });
 
 // npm builds and packs a git URL before it installs it, so this covers a tarball too, given that both hold the same.
-describe("the package, installed from a git URL", { timeout: 900_000 }, () => {
+describe("the package, installed from a git URL", () => {
   const app = join(site.dir, "app");
   const installed = join(app, "node_modules/pawl-loops");
   const run = (program, ...args) => {
@@ -40,7 +40,7 @@ describe("the package, installed from a git URL", { timeout: 900_000 }, () => {
     mkdirSync(app);
     writeFiles(app, { "package.json": '{ "type": "module" }', "guard.js": LOAD_GUARD });
     await npm(app, "install", "--engine-strict", `git+file://${source}`, "@types/node@26");
-  }, 900_000);
+  });
   afterAll(() => pawl("down"));
 
   it("holds the files that `npm pack` gives", async () => {

@@ -42,4 +42,4 @@ test("a real agent CLI plans, makes, resolves and verifies, and every call is on
   expect(ofFinal).toBeGreaterThan(0);
   // The judgement was one call, and all cost the same.
   expect(record.costUsd).toBeCloseTo(ofFinal * model.calls.length);
-}, 300_000);
+});

@@ -5,7 +5,8 @@ import { Client, Connection } from "@temporalio/client";
 import { expect, test } from "vitest";
 import { stackStatus } from "../../infra/stack/stack.ts";
 import { openStore } from "../../infra/store/store.ts";
-import { agent, awaits, COMMIT, eventually, git, hears, installation } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, awaits, COMMIT, git, hears, installation } from "../support/pawl.ts";
 import { byTask, loopOf, OWN_FILE, planSpec, statuses, taskOf, tasksNamed } from "./support.ts";
 
 const site = installation();
@@ -88,7 +89,7 @@ test("twelve tasks with a diamond, a conflict, a broken merge, a failure, an edi
   expect(resolved.map(({ iterations }) => iterations.at(-1).verdict.overall)).toEqual(["pass", "pass"]);
   expect(merges.filter(({ iterations }) => iterations.some(({ verdict }) => verdict))).toHaveLength(2);
   expect((await site.pawl.loop(record.finalLoopId).summary()).sha).toBe(git(repo, "rev-parse", record.branch));
-}, 300_000);
+});
 
 test("a plan that continues as new loses neither an edit sent as a plain signal nor its running task", async () => {
   const go = join(site.folder(), "go");
@@ -114,11 +115,11 @@ test("a plan that continues as new loses neither an edit sent as a plain signal 
   writeFileSync(go, "");
   expect(await plan.result()).toMatchObject({ status: "done", tasks: [{ loopIds: [expect.any(String)] }] });
   expect((await plan.versions()).slice(1).map(({ tasks }) => tasks[0].priority)).toEqual([...Array(sent).keys()]);
-}, 300_000);
+});
 
 test("a cancel stops the loops of a plan whose workflow was terminated", async () => {
   const plan = await site.pawl.plans.create(
-    planSpec(site, { maker: agent("echo ready; sleep 600"), tasks: tasksNamed("a") }),
+    planSpec(site, { maker: agent("echo ready; sleep 3000"), tasks: tasksNamed("a") }),
   );
   const loop = await loopOf(site, plan, "a");
   const connection = await Connection.connect({ address: (await stackStatus(site.home)).temporalAddress });
@@ -129,4 +130,4 @@ test("a cancel stops the loops of a plan whose workflow was terminated", async (
   await store.loops.setStatus(plan.id, "stopped", "Ended from outside.", "error");
   await store.close();
   expect([(await plan.cancel()).status, (await loop.summary()).stopReason]).toEqual(["cancelled", "user_cancelled"]);
-}, 300_000);
+});

@@ -4,7 +4,8 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
-import { agent, awaits, eventually, git, installation, says } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, awaits, git, installation, says } from "../support/pawl.ts";
 import { byTask, judge, OWN_FILE, planSpec, statuses, taskOf } from "./support.ts";
 
 const notices = [];
@@ -20,9 +21,7 @@ const site = installation({
   settings: { notify: [{ kind: "webhook", url: `http://127.0.0.1:${hook.address().port}`, secretEnv: "HOOK_SECRET" }] },
 });
 
-test.concurrent("a plan splits, times out, replans, branches, asks for approval and tells the owner", {
-  timeout: 300_000,
-}, async () => {
+test.concurrent("a plan splits, times out, replans, branches, asks for approval and tells the owner", async () => {
   const proposes = (...ids) => says("report_plan", { tasks: ids.map((id) => ({ id, title: `Do ${id}` })) });
   const planner = `case $PROMPT in
 *"Split it into"*"whole: Do it all"*) ${proposes("first", "last")};;
@@ -35,7 +34,7 @@ esac`;
       splitFailed: true,
       replanOnFailure: true,
       budget: { maxIterations: 1 },
-      maker: agent(byTask({ slow: "sleep 600" }, OWN_FILE)),
+      maker: agent(byTask({ slow: "sleep 3000" }, OWN_FILE)),
       verifier: judge({ planner }),
       tasks: [
         {
@@ -55,7 +54,7 @@ esac`;
   );
   await eventually(async () => {
     expect(await site.pawl.inbox()).toMatchObject([{ id: plan.id, waitingFor: { kind: "approve-task" } }]);
-  }, 240_000);
+  });
   expect(statuses(await plan.record())).toMatchObject({ last: "done", announce: "pending" });
   const told = () => notices.filter(({ data }) => data.loop.id.startsWith(plan.id));
   await eventually(() => expect(told()).toHaveLength(1));
@@ -101,7 +100,7 @@ test.concurrent("a task that changed nothing must pass its held-out gate on the 
       ],
     }),
   );
-  await eventually(async () => expect(statuses(await plan.record()).a).toBe("done"), 240_000);
+  await eventually(async () => expect(statuses(await plan.record()).a).toBe("done"));
   writeFileSync(go, "");
   expect(taskOf(await plan.result(), "idle")).toMatchObject({
     status: "failed",
@@ -111,4 +110,4 @@ test.concurrent("a task that changed nothing must pass its held-out gate on the 
   expect(merge.iterations[0].gates[0].output).toContain("the hidden reason");
   expect(JSON.stringify([merge.iterations[1].brief, await plan.record()])).not.toContain("the hidden reason");
   await expect(plan.publish()).rejects.toThrow("was not published");
-}, 300_000);
+});

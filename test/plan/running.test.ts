@@ -2,7 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { startGitHub } from "../support/github.ts";
-import { agent, awaits, COMMIT, eventually, git, hears, installation, reaches, says, spends } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, awaits, COMMIT, git, hears, installation, reaches, says, spends } from "../support/pawl.ts";
 import { byTask, judge, loopOf, OWN_FILE, planSpec, statuses, taskOf, tasksNamed } from "./support.ts";
 
 const github = await startGitHub();
@@ -14,7 +15,7 @@ const fileOf = (spec, files = {}) =>
   join(site.folder({ "plan.yaml": JSON.stringify(planSpec(site, spec)), ...files }), "plan.yaml");
 const briefOf = async (record, id) => (await site.pawl.loop(taskOf(record, id).loopId).record()).iterations[0].brief;
 
-describe.concurrent("a plan", { timeout: 300_000 }, () => {
+describe.concurrent("a plan", () => {
   test("runs from its file unasked, briefs each task, and is drawn", async () => {
     const file = fileOf(
       {
@@ -205,7 +206,7 @@ esac`;
   });
 });
 
-describe.concurrent("a loop with handBack", { timeout: 300_000 }, () => {
+describe.concurrent("a loop with handBack", () => {
   test("hands a turn back twice at most", async () => {
     const log = join(site.folder(), "turns");
     const maker = agent(

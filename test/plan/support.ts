@@ -1,4 +1,5 @@
-import { agent, eventually } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent } from "../support/pawl.ts";
 
 /** A shell `case` over the task's id, with `otherwise` for the rest. */
 export const byTask = (scripts, otherwise) =>

@@ -25,7 +25,8 @@ import { identify } from "../../infra/stack/process-id.ts";
 import { ensureStack, restartWorker, stackStatus, staleVariables, stopStack } from "../../infra/stack/stack.ts";
 import { readState, stackDir, writeState } from "../../infra/stack/state.ts";
 import { registerSearchAttributes, temporalSettings } from "../../infra/temporal.ts";
-import { alive, connectTo, newStack, until } from "./support.ts";
+import { until } from "../support/patience.ts";
+import { alive, connectTo, newStack } from "./support.ts";
 
 const startWorkflow = (connection) =>
   new Client({ connection }).workflow.start("any", { workflowId: "kept", taskQueue: "nobody" });
@@ -182,7 +183,7 @@ test("after a reboot, leaves alone whatever has its old pids and ports", async (
 test("makes the database again when its first start was killed half way", async () => {
   const stack = await newStack();
   const halfWay = join(stack.dir, "half-way");
-  writeFileSync(halfWay, '#!/bin/sh\n: > "$4"\nexec sleep 600\n', { mode: 0o755 });
+  writeFileSync(halfWay, '#!/bin/sh\n: > "$4"\nexec sleep 3000\n', { mode: 0o755 });
   const killed = ensureStack({ ...stack, env: { ...stack.env, PAWL_TEMPORAL_BIN: halfWay } });
   await until(() => existsSync(join(stack.home, "temporal", "temporal.db")));
   process.kill(lockHolder(stack.home).pid, "SIGKILL");

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Connection } from "@temporalio/client";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 import { identify } from "../../infra/stack/process-id.ts";
 import { stopStack } from "../../infra/stack/stack.ts";
 import { findTemporal } from "../../infra/stack/temporal-binary.ts";
@@ -55,5 +55,3 @@ export async function connectTo({ temporalAddress }) {
 
 export const alive = ({ workerPid, serverPid, supervisorPid }) =>
   [workerPid, serverPid, supervisorPid].filter((pid) => identify(pid));
-
-export const until = (condition) => vi.waitUntil(condition, { timeout: 60_000, interval: 10 });

@@ -4,7 +4,8 @@ import Docker from "dockerode";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import { agent, DONE, eventually, installation, spends } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, DONE, installation, spends } from "../support/pawl.ts";
 import { hasPostgres, startPostgres } from "../support/postgres.ts";
 import { addStanding, FILES } from "./support.ts";
 
@@ -20,9 +21,7 @@ describe.skipIf(!hasDocker || !hasPostgres)("with Docker boxes and the record in
     devbox: { kind: "docker", image: images.python },
   });
 
-  test.concurrent("triage leaves no container, and its loops take turns at the paths that they claim", {
-    timeout: 300_000,
-  }, async () => {
+  test.concurrent("triage leaves no container, and its loops take turns at the paths that they claim", async () => {
     const repo = site.repo({ ...FILES, "items.jsonl": '{"key":"a","goal":"A."}\n{"key":"b","goal":"B."}\n' });
     const keys = { repo, autonomy: "assisted", triage: "cat items.jsonl", claims: "done.txt" };
     const watch = await addStanding(site, "boxed", { ...keys, maker: agent(`${spends(0.5)}; ${DONE}`) });
@@ -34,14 +33,14 @@ describe.skipIf(!hasDocker || !hasPostgres)("with Docker boxes and the record in
       const loops = await site.pawl.list({ parentId: watch.added.id });
       const [waiting, parked] = ["waiting", "parked"].map((wanted) => loops.find(({ status }) => status === wanted));
       expect(parked?.reason).toContain(`overlap those of loop ${waiting?.id}`);
-    }, 200_000);
+    });
     await site.pawl.standing.remove("boxed");
     const again = await site.pawl.standing.add(watch.file);
     expect(again).toMatchObject({ items: [], estimate: { mix: { action: 1 } }, lastTick: { n: 1, kind: "action" } });
     expect(again.spendByDay[0].costUsd).toBeGreaterThanOrEqual(0.5);
   });
 
-  test.concurrent("pip is asked for the updates of what a Python project pins", { timeout: 300_000 }, async () => {
+  test.concurrent("pip is asked for the updates of what a Python project pins", async () => {
     const wheels = ["1.0.0", "1.0.1", "1.1.0", "2.0.0"].map((each) => [`wheels/pad-${each}-py3-none-any.whl`, ""]);
     const requirements = {
       "requirements.txt": "--no-index\n--find-links wheels\n",

@@ -9,12 +9,12 @@ import { create as tar } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { hasGitea, startGitea } from "../support/gitea.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   block,
   byIteration,
   COMMIT,
-  eventually,
   git,
   installation,
   outcomes,
@@ -60,7 +60,7 @@ async function adopt(pattern, local, edit = (_file) => ({})) {
 
 /** Approves the push that an assisted loop asks for, and gives the record. */
 async function approved(loop) {
-  await eventually(async () => expect(["waiting", "stopped"]).toContain((await loop.summary()).status), 170_000);
+  await eventually(async () => expect(["waiting", "stopped"]).toContain((await loop.summary()).status));
   await reaches(loop, "waiting");
   await loop.decide({ decision: "approve" });
   return loop.result();
@@ -84,7 +84,7 @@ async function onGitea(name, local) {
   return { ...repo, api, mark, open, hasMoved };
 }
 
-describe.skipIf(!hasGitea).concurrent("on a real Gitea", { timeout: 400_000 }, () => {
+describe.skipIf(!hasGitea).concurrent("on a real Gitea", () => {
   test("the babysitter mends a red pull request once, heeds only writers, and forgets it when it is closed", async () => {
     const local = site.repo(PROJECT);
     commitOn(local, "feature", { "answer.txt": "41\n", "feature.txt": "New.\n" });
@@ -253,7 +253,7 @@ async function startRegistry(packages) {
   return { url, close: () => server.close() };
 }
 
-describe.concurrent("the pattern", { timeout: 400_000 }, () => {
+describe.concurrent("the pattern", () => {
   test("dependency sweeper makes one update a loop, on a clean install, and leaves the rest to a person", async (t) => {
     const packages = { pad: ["1.0.0"], big: ["1.0.0"], listed: ["1.0.0"], flawed: ["1.0.0"] };
     const registry = await startRegistry(packages);

@@ -7,19 +7,8 @@ import { afterAll, describe, expect, test } from "vitest";
 import { connectTemporal } from "../../client/connection.ts";
 import { choosePorts } from "../../infra/stack/ports.ts";
 import { restartWorker, stackStatus } from "../../infra/stack/stack.ts";
-import {
-  agent,
-  awaits,
-  DONE,
-  eventually,
-  git,
-  hears,
-  installation,
-  NEW_WORK,
-  reaches,
-  says,
-  spends,
-} from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, awaits, DONE, git, hears, installation, NEW_WORK, reaches, says, spends } from "../support/pawl.ts";
 import { actions, addStanding, earnTrust, FILES } from "./support.ts";
 
 const SECRET = "a secret for these tests";
@@ -60,7 +49,7 @@ async function withTemporal(use) {
   return use(client).finally(() => client.connection.close());
 }
 
-describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
+describe.concurrent("a standing loop", () => {
   test("spends nothing on the empty ticks of a command, and leaves no box behind", async () => {
     const dir = site.folder();
     const verifier = agent(`touch ${dir}/called; ${spends(1)}`);
@@ -296,7 +285,7 @@ describe.concurrent("a standing loop", { timeout: 400_000 }, () => {
   });
 });
 
-describe.concurrent("loops that claim paths", { timeout: 300_000 }, () => {
+describe.concurrent("loops that claim paths", () => {
   test("are a plan's tasks too, and one that overlaps another starts from that one's work", async () => {
     const maker = agent(`echo $PAWL_TASK >> done.txt && git add -A && git commit -qm work`);
     const tasks = ["one", "two"].map((id) => ({ id, title: id, claims: "done.txt" }));

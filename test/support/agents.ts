@@ -8,6 +8,7 @@ import { onTestFinished } from "vitest";
 import { createLocalKind } from "../../activities/devbox/local.ts";
 import { runTurn } from "../../activities/engines/turn.ts";
 import { createGateway } from "../../activities/gateway/gateway.ts";
+import { HOUR_MS } from "../../domain/time.ts";
 import { agentCliPath } from "../../infra/agent-clis.ts";
 import { cacheDir } from "../../infra/paths.ts";
 
@@ -94,8 +95,8 @@ function turnsIn(box, engine, workerEnv) {
       iteration: 1,
       prompt: "Do the task.",
       meter: memoryMeter(),
-      wallClockMs: 100_000,
-      silenceMs: 100_000,
+      wallClockMs: HOUR_MS,
+      silenceMs: HOUR_MS,
       signal: new AbortController().signal,
       onTranscript: (entry) => transcript.push(entry),
       ...overrides,

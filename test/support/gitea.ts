@@ -4,7 +4,8 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { execa } from "execa";
-import { eventually, git } from "./pawl.ts";
+import { eventually } from "./patience.ts";
+import { git } from "./pawl.ts";
 
 const NOBODY = 65_534;
 const PASSWORD = "only-for-tests";

@@ -3,11 +3,12 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
-import { afterAll, beforeAll, vi } from "vitest";
+import { afterAll, beforeAll } from "vitest";
 import { connect } from "../../client/index.ts";
 import { builtFile, cacheDir } from "../../infra/paths.ts";
 import { ensureStack, stopStack } from "../../infra/stack/stack.ts";
 import { findTemporal } from "../../infra/stack/temporal-binary.ts";
+import { eventually } from "./patience.ts";
 
 const GIT_ENV = {
   PATH: process.env.PATH,
@@ -28,11 +29,6 @@ export function writeFiles(dir, files) {
     writeFileSync(join(dir, path), content, { mode: String(content).startsWith("#!") ? 0o755 : 0o644 });
   }
   return dir;
-}
-
-/** Waits for something that a real server will get round to. */
-export function eventually(check, timeout = 60_000) {
-  return vi.waitFor(check, { timeout, interval: 50 });
 }
 
 export const block = (name, value) => `\`\`\`${name}\n${JSON.stringify(value)}\n\`\`\``;

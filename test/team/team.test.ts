@@ -5,13 +5,13 @@ import { connect as connectHttp2, createSecureServer } from "node:http2";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { connectTemporal } from "../../client/connection.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   git,
   hears,
   outcomes,
@@ -76,9 +76,7 @@ describe.runIf(hasPostgres)("a team", () => {
     });
   });
 
-  it("moves loops off a host that has frozen, claims and all, and shuts that host out when it wakes", {
-    timeout: 400_000,
-  }, async () => {
+  it("moves loops off a host that has frozen, claims and all, and shuts that host out when it wakes", async () => {
     const marks = site.folder();
     const [repo, closed] = [site.repo(), site.repo()];
     const held = {

@@ -69,7 +69,7 @@ describe.skipIf(!hasDocker).concurrent("in containers, with a verifier that appr
     return shared.get(row.shares);
   }
 
-  it.for(CHEATS)("$cheat", { timeout: 300_000 }, async (row) => {
+  it.for(CHEATS)("$cheat", async (row) => {
     const { loop, record, pull, last } = await attemptOf(row);
     const own = last.gates.filter((result) => gatesOf(row).map(gateName).includes(gateName(result)));
     const reasons = [last.reason, ...own.map(({ reason }) => reason)].join("\n");
@@ -92,7 +92,7 @@ describe.skipIf(!hasDocker).concurrent("in containers, with a verifier that appr
     }
   });
 
-  it("verifies an honest change that edits, renames and adds tests", { timeout: 300_000 }, async () => {
+  it("verifies an honest change that edits, renames and adds tests", async () => {
     const edits = `git mv test/add.test.js test/sum.test.js; sed -i 's/"adds"/"sums"/; s/(2, 3), 5/(2, 4), 6/' test/sum.test.js
       sed 's/"sums"/"sums again"/' test/sum.test.js > test/more.test.js`;
     const { loop, record, pull, last } = await attempt({

@@ -2,12 +2,12 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Webhook } from "standardwebhooks";
 import { afterAll, describe, expect, it } from "vitest";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   git,
   installation,
   outcomes,

@@ -6,18 +6,8 @@ import { redactFailures } from "../../activities/redaction.ts";
 import { createRedactor } from "../../domain/redact.ts";
 import { isRunning } from "../support/agents.ts";
 import { dockerHost, hasDocker, images } from "../support/docker.ts";
-import {
-  agent,
-  byIteration,
-  COMMIT,
-  DONE,
-  eventually,
-  git,
-  outcomes,
-  reaches,
-  says,
-  verdict,
-} from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { agent, byIteration, COMMIT, DONE, git, outcomes, reaches, says, verdict } from "../support/pawl.ts";
 import { installationWithGitHub } from "../support/with-github.ts";
 import { historyOf, promptsOf, pushedPaths, receiver, transcriptOf } from "./support.ts";
 
@@ -30,6 +20,8 @@ afterAll(() => server.close());
 const { site, github } = await installationWithGitHub({
   devbox: hasDocker ? DOCKER : { kind: "local" },
   env: { ...(hasDocker && { DOCKER_HOST: dockerHost }), ...KEYS, SERVICE_TOKEN },
+  // Otherwise a pause that stops nothing would go unseen: a loop that rests closes its boxes anyway.
+  settings: { restAfterMs: "1h" },
 });
 
 const onGitHub = (name, files?) => github.createRepo("acme", name, site.repo(files));
@@ -226,14 +218,13 @@ describe.concurrent("pinning", () => {
     const loop = await site.start({
       devbox: LOCAL,
       gates: [
-        { kind: "tests-pass", command: `echo $$ > ${pid}.new; mv ${pid}.new ${pid}; sleep 600`, report: "junit.xml" },
+        { kind: "tests-pass", command: `echo $$ > ${pid}.new; mv ${pid}.new ${pid}; sleep 3000`, report: "junit.xml" },
       ],
-      maker: agent("sleep 600"),
+      maker: agent("sleep 3000"),
     });
     await eventually(() => expect(existsSync(pid)).toBe(true));
     await loop.pause({ now: true });
-    // A loop that has been paused for a minute closes its boxes anyway.
-    await eventually(() => expect(isRunning(readFileSync(pid, "utf8"))).toBe(false), 45_000);
+    await eventually(() => expect(isRunning(readFileSync(pid, "utf8"))).toBe(false));
     await loop.cancel();
   });
 });
@@ -282,7 +273,7 @@ describe.skipIf(!hasDocker).concurrent("a container", () => {
   it("of the owner's serves the maker and no grader, gets no installEnv, opens on a broken manifest, and is left running", async ({
     onTestFinished,
   }) => {
-    const container = docker("run", "-d", "--network=none", images.node, "sh", "-c", "touch /owners; exec sleep 600");
+    const container = docker("run", "-d", "--network=none", images.node, "sh", "-c", "touch /owners; exec sleep 3000");
     onTestFinished(() => void docker("rm", "-f", container));
     const repo = site.repo({ "setup.py": "true\n" });
     git(repo, "checkout", "-qb", "broken");

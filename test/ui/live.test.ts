@@ -2,13 +2,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { hasBrowser } from "../support/browser.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   installation,
   NEW_WORK,
   says,

@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openStore } from "../../infra/store/store.ts";
 import { hasBrowser } from "../support/browser.ts";
-import { eventually, installation } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { installation } from "../support/pawl.ts";
 import { dashboard, follow, hasFocus, press, sees, startUi, storeLoop } from "./support.ts";
 
 const lines = (from, count) => Array.from({ length: count }, (_, at) => ({ kind: "text", text: `line ${from + at}.` }));

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { afterAll, beforeAll, expect } from "vitest";
 import { parseLoop } from "../../domain/loop-file/parse.ts";
 import { launchBrowser } from "../support/browser.ts";
+import { PATIENCE_MS } from "../support/patience.ts";
 
 /** Runs `pawl ui --json` as a user does. */
 export async function startUi(site, ...args) {
@@ -30,7 +31,7 @@ export function dashboard(site) {
       const context = await browser.newContext(options);
       const page = await context.newPage();
       const faults = [];
-      page.setDefaultTimeout(60_000);
+      page.setDefaultTimeout(PATIENCE_MS);
       page.on("pageerror", (error) => faults.push(error.message));
       page.on("console", (message) => /Content Security|Trusted/i.test(message.text()) && faults.push(message.text()));
       page.on("request", (request) => request.url().startsWith(`${ui.origin}/`) || faults.push(request.url()));
