@@ -20,8 +20,8 @@ export default defineConfig({
     testTimeout: 1_200_000,
     hookTimeout: 1_200_000,
     // Enough to keep the two cores of CI busy while the fault tests wait. More only makes each test slower.
-    maxWorkers: 3,
-    maxConcurrency: 3,
+    maxWorkers: 4,
+    maxConcurrency: 2,
     // No test mocks a module or a global, so each file need not load Pawl anew.
     isolate: false,
     sequence: { sequencer: SlowestFirst },
