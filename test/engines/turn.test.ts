@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { BoxDiedError } from "../../activities/devbox/box.ts";
@@ -135,19 +134,24 @@ describe("the watchdog", () => {
   });
 
   test.each(["claude", "codex"])("does not count a slow model or a slow tool as silence in %s", async (engine) => {
-    async function endOfTurn(silenceMs) {
-      const slowMs = silenceMs + 1000;
-      const model = await startScriptedModel(({ toolResults }) =>
-        toolResults.length === 0 ? { shell: `sleep ${slowMs / 1000}` } : sleep(slowMs, { text: "Done." }),
-      );
-      onTestFinished(model.close);
-      const { turn } = await agentBox(engine, model.env);
-      return (await turn({ silenceMs })).end;
-    }
-    // On a busy machine a CLI really is silent for seconds as it starts. Only a faulty count stalls at every scale.
-    let end = "stalled";
-    for (const silenceMs of [2000, 8000, 32_000]) if (end === "stalled") end = await endOfTurn(silenceMs);
-    expect(end).toBe("finished");
+    const slow = "touch hush; sleep 4; rm hush";
+    const model = await startScriptedModel(async ({ toolResults }) => {
+      if (toolResults.length === 0) return { shell: slow };
+      await box.run({ argv: ["sh", "-c", slow] });
+      return { text: "Done." };
+    });
+    onTestFinished(model.close);
+    const { box, turn } = await agentBox(engine, model.env);
+    // On a busy machine a CLI really is silent for seconds, so blank lines fill all but the two slow steps.
+    const argv = [
+      "sh",
+      "-c",
+      'while sleep 0.2; do [ -e hush ] || echo; done & exec "$@"',
+      "sh",
+      ...box.agentArgv(engine),
+    ];
+    box.agentArgv = () => argv;
+    expect((await turn({ silenceMs: 3000 })).end).toBe("finished");
   });
 
   test("waits for a person when the credential has gone", async () => {
