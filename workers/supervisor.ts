@@ -92,8 +92,7 @@ async function supervise(launch: Launch, self: ProcessId): Promise<void> {
 
   const leave = () => isStopping || stop().then(() => process.exit(0));
   process.on("SIGTERM", leave).on("SIGINT", leave);
-  // The demo sets this, since nobody expects it to leave a server running.
-  const endsAt = Date.now() + (Number(launch.env.PAWL_STACK_LIFETIME_MS) || Number.POSITIVE_INFINITY);
+  let endsAt = Number.POSITIVE_INFINITY;
   setInterval(() => (holdsLock(home, self) && Date.now() < endsAt ? keepHouse(false) : leave()), TICK_MS);
 
   try {
@@ -104,6 +103,8 @@ async function supervise(launch: Launch, self: ProcessId): Promise<void> {
     await stop();
     throw error;
   }
+  // The demo sets this, since nobody expects it to leave a server running.
+  endsAt = Date.now() + (Number(launch.env.PAWL_STACK_LIFETIME_MS) || Number.POSITIVE_INFINITY);
 }
 
 /** Whoever asked may have gone, by Ctrl-C say. That changes nothing. */

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { eventually, reaches } from "../support/pawl.ts";
+import { eventually } from "../support/patience.ts";
+import { reaches } from "../support/pawl.ts";
 
 /**
  * Fills a waiting loop's history until it has continued as new, with updates and signals all the way. Returns the edits' notes.

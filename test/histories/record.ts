@@ -9,13 +9,13 @@ import { TASK_QUEUE } from "../../domain/control/names.ts";
 import { stackStatus } from "../../infra/stack/stack.ts";
 import { byTask, loopOf, OWN_FILE, planSpec, statuses, tasksNamed } from "../plan/support.ts";
 import { addStanding, loopOf as loopOfTick } from "../standing/support.ts";
+import { eventually } from "../support/patience.ts";
 import {
   agent,
   awaits,
   byIteration,
   COMMIT,
   DONE,
-  eventually,
   hears,
   installation,
   NEW_WORK,
