@@ -2,8 +2,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
 import { join } from "node:path";
-// biome-ignore lint/correctness/noUnresolvedImports: Node finds this file, and Biome does not.
-import { historyToJSON } from "@temporalio/common/lib/proto-utils.js";
+import { historyToJSON } from "@temporalio/common/proto-utils";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { connectTemporal } from "../../client/connection.ts";
 import { TASK_QUEUE } from "../../domain/control/names.ts";
