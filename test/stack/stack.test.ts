@@ -257,8 +257,10 @@ test("ignores the owner's Temporal settings, answers only its owner, and bounds 
   const stranger = await fetch(`http://127.0.0.1:${control.port}/restartWorker`, { method: "POST", body: "{}" });
   expect(stranger.status).toBe(403);
 
-  const log = join(stack.home, "logs", "worker.log");
-  appendFileSync(log, `${"x".repeat(7_000_000)}the end`);
+  // Nothing else writes to this log now, and one short write takes it past the limit.
+  const log = join(stack.home, "logs", "supervisor.log");
+  writeFileSync(log, "x".repeat(5 * 1024 * 1024));
+  appendFileSync(log, "the end");
   await until(() => statSync(`${log}.1`, { throwIfNoEntry: false })?.size === 5 * 1024 * 1024);
   expect(statSync(log).size).toBe(0);
   expect(readFileSync(`${log}.1`, "utf8").endsWith("the end")).toBe(true);
