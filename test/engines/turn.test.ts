@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { BoxDiedError } from "../../activities/devbox/box.ts";
 import { LineBuffer } from "../../activities/engines/lines.ts";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
+import { HOUR_MS } from "../../domain/time.ts";
 import { agentBox, isRunning, memoryMeter } from "../support/agents.ts";
 import { until } from "../support/patience.ts";
 
@@ -125,7 +126,7 @@ describe("the watchdog", () => {
   });
 
   test.each([
-    ['{"type":"result","subtype":"success","result":"Done."}', 3_600_000, { end: "finished", answer: "Done." }],
+    ['{"type":"result","subtype":"success","result":"Done."}', HOUR_MS, { end: "finished", answer: "Done." }],
     ['{"type":"system"}', 100, { end: "stalled", answer: "" }],
   ])("stops a CLI that hangs after %s", async (event, silenceMs, expected) => {
     const { box, turn } = await agentBox("command", { ANTHROPIC_API_KEY: "dummy-key", ANTHROPIC_BASE_URL: "unused" });

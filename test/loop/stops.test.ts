@@ -157,13 +157,14 @@ describe.concurrent("a loop stops", () => {
   });
 
   const stuck = "sleep 3000 & echo $! > MARKS/pid; wait";
+  // Replanning ends by itself after five minutes, so a longer limit would pass a cancel that kills nothing.
   it.for([
     ["install", (hang) => ({ devbox: { install: hang } })],
     ["the maker's turn", (hang) => ({ maker: agent(hang) })],
     ["a gate", (hang) => ({ gates: [{ kind: "tests-pass", command: hang }] })],
     ["the verifier's turn", (hang) => ({ verifier: agent(hang) })],
     ["replanning", (hang) => ({ maker: agent("true"), verifier: agent(hang) })],
-  ])("user_cancelled during %s, killing what ran", async ([, specWith]) => {
+  ])("user_cancelled during %s, killing what ran", { timeout: 240_000 }, async ([, specWith]) => {
     const marks = site.folder();
     const loop = await site.start(specWith(stuck.replace("MARKS", marks)));
     await eventually(() => expect(readFileSync(join(marks, "pid"), "utf8")).toMatch(/\d+\n/));
